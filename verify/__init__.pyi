@@ -26,6 +26,7 @@ from verify.files.tori import save_torus as save_torus, load_torus as load_torus
 from verify.losses.polynomials import quadratic_loss as quadratic_loss, quartic_loss as quartic_loss
 from verify.model.errors import InputError as InputError, Undecided as Undecided
 from verify.model.problem import Problem as Problem
+from verify.model.progress import watch as watch
 from verify.provers.api import certify as certify, prove as prove
 from verify.report.circles import (
     plot_branches as plot_branches,

@@ -45,7 +45,7 @@ def run(*arguments, **options):
     ids=repr,
 )
 def test_a_failure_is_never_a_refutation(cli, monkeypatch, error, code):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     monkeypatch.setattr("verify.provers.api.prove", fail)

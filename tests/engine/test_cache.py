@@ -24,7 +24,7 @@ def later_run(offset=1):
     kernel = cache.compiled(SOURCE.format(offset))
     value = kernel(3)
     del sys.modules[kernel.__module__]
-    return value, bool(kernel.stats.cache_hits)
+    return value, bool(kernel.__wrapped__.stats.cache_hits)
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -59,10 +59,10 @@ def double(x):
 def test_a_written_function_is_kept_in_the_same_folder(tmp_path):
     first, second = cache.jit(double), cache.jit(double)
     assert (first(2), first(0.25), second(2), second(0.25)) == (4, 0.5, 4, 0.5)
-    assert len(second.stats.cache_hits) == len(list(tmp_path.iterdir())) == 2
+    assert len(second.__wrapped__.stats.cache_hits) == len(list(tmp_path.iterdir())) == 2
 
 
 def test_the_qr_iteration_uses_this_cache():
     from verify.engine.cocycle import qr_iteration
 
-    assert isinstance(qr_iteration._cache, cache._Cache)
+    assert isinstance(qr_iteration.__wrapped__._cache, cache._Cache)

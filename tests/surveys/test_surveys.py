@@ -230,7 +230,7 @@ def test_the_command(cli, tmp_path):
     flags = ("--example", "paper-3d", "--vary", "lr=1e-7:5e-7:5", "--certify", "--json")
     run = cli("survey", *flags, "-o", tmp_path / "survey.nc")
     counts = {"fixed-point": 1, "period-two": 4, "torus": 0, "chaotic": 0, "unclassified": 0}
-    assert run.json() == {"counts": counts, "certified": 5} and "5/5" in run.err
+    assert run.json() == {"counts": counts, "certified": 5}
     assert cli("check", tmp_path).code == 0
 
 

@@ -2,8 +2,10 @@
 
 import importlib
 import io
+import os
 import pkgutil
 import sys
+import threading
 from typing import TYPE_CHECKING, Annotated
 
 from verify.cli import commands
@@ -50,5 +52,11 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Statements are full of mathematical signs, and a file's name can be in any encoding.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with steady_streams(), exit_codes():
-        application()(arguments, prog_name="verify")
+    try:
+        with steady_streams(), exit_codes():
+            application()(arguments, prog_name="verify")
+    except SystemExit as stop:
+        # Python would wait for a compilation that Ctrl-C or the time limit has left behind.
+        if arguments is None and any(t.name.startswith("compiler") for t in threading.enumerate()):
+            os._exit(int(stop.code or 0))
+        raise

@@ -46,6 +46,9 @@ OPPOSITES = {"eps_inside": "/--eps-outside"}
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the result here.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+TimeLimit = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="End as undecided after this long.")
+]
 
 
 def _parameter(name: str, panel: str, value: str | None, text: str) -> inspect.Parameter:
@@ -64,11 +67,13 @@ def takes_problem(command: Callable[..., Any], notes: bool = True) -> Callable[.
     def run(**arguments: Any) -> Any:
         from verify.files.problems import problem
         from verify.files.saved import load_problem
+        from verify.model.progress import task, watch
 
         flags = {name: arguments.pop(name) for name in PROBLEM_FLAGS}
         given = {name: value for name, value in flags.items() if value is not None}
         saved = given.pop("problem", None)
-        named = problem(**given) if saved is None else load_problem(saved, **given)
+        with watch(), task("Reading the problem"):
+            named = problem(**given) if saved is None else load_problem(saved, **given)
         for note in (*named.notes, *named.loss.notes) if notes else ():
             print(f"Note: {note}", file=sys.stderr)
         return command(problem=named, **arguments)

@@ -19,6 +19,7 @@ from verify.core.witness import first_fault
 from verify.model.errors import InputError, OutOfReach, Undecided
 from verify.model.exact import excerpt, precision
 from verify.model.problem import Problem
+from verify.model.progress import task, tick
 
 # One module for each claim, with a `Witness` model and a function `check`.
 CLAIMS = "verify.checker.claims"
@@ -128,7 +129,8 @@ def decide(
     """Check a claim against a witness in JSON form, raising the precision while that may help."""
     before, used = ARB_ONLY.set(arb_only), _USED_FLOATS.set(False)
     try:
-        return _decided(claim, problem, dict(witness or {}))
+        with task("Checking"):
+            return _decided(claim, problem, dict(witness or {}))
     finally:
         ARB_ONLY.reset(before)
         _USED_FLOATS.reset(used)
@@ -150,6 +152,7 @@ def _decided(claim: str, problem: Problem, witness: Mapping[str, Any]) -> Result
     except ValidationError as error:
         return undecided(claim, problem, f"the witness is malformed: {first_fault(error)}")
     for bits in getattr(module, "PRECISIONS", PRECISIONS):
+        tick()
         try:
             with precision(bits):
                 return _sealed(claim, problem, witness, module, parsed)

@@ -15,6 +15,7 @@ from verify.engine.iterate import Iterate
 from verify.engine.system import System
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
+from verify.model.progress import watched
 
 MAX_SIZE = 120
 MAX_PERIOD = 64
@@ -66,6 +67,7 @@ class Branch:
         return "; ".join([f"Period {self.period}, {reach}", *map(repr, self.bifurcations)])
 
 
+@watched
 def branches(problem: Problem, period: int = 2) -> list[Branch]:
     """The branches found over the problem's range, of cycles whose period divides `period`.
 
@@ -74,6 +76,7 @@ def branches(problem: Problem, period: int = 2) -> list[Branch]:
     return list(each_branch(problem, period))
 
 
+@watched
 def bifurcations(problem: Problem, period: int = 2) -> list[Bifurcation]:
     """The bifurcations on all of `branches`, in order of the setting."""
     found = [point for branch in each_branch(problem, period) for point in branch.bifurcations]

@@ -14,6 +14,7 @@ from verify.engine.sweep import Arrays, Protocol, run_protocol
 from verify.engine.system import System
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.model.progress import watched
 
 # Averages are taken over several stretches, whose scatter is their error.
 STRETCHES, SAMPLES = 4, 2**14
@@ -111,6 +112,7 @@ class Attractor:
         return f"<{self.motion}: exponent {self.exponent:.2g}, reached by {self.starts} starts>"
 
 
+@watched
 def attractors(
     problem: Problem,
     starts: int | None = None,

@@ -11,8 +11,8 @@ from verify.engine.kernels.kernel import Ensemble
 from verify.engine.starts import rescaled, starts_of
 from verify.model.errors import InputError
 from verify.model.problem import Problem
+from verify.model.progress import task, watch
 from verify.surveys.grid import MAX_NUMBERS, Grid, Vary, grid
-from verify.surveys.workers import steps_bar
 
 # A carried position is disturbed by up to this much, to let it leave an orbit that has lost
 # its stability.
@@ -67,6 +67,7 @@ def diagram(
     measure: int | None = None,
     samples: int = 256,
     progress: bool = False,
+    time_limit: float | None = None,
 ) -> Diagram:
     """Each value starts afresh from the problem's start or, with `carry`, from where the value
     before it ended. To carry downward, give the range from high to low."""
@@ -81,11 +82,12 @@ def diagram(
     batch = batch_of(cells)
     states = starts_of(cells, batch)
     pieces = []
-    with steps_bar("Running", len(line) * (discard + measure), progress) as watch:
+    steps = len(line) * (discard + measure)
+    with watch(time_limit, progress), task("Running", "steps", steps) as advance:
         if carry:
-            (batch, states), discard = _carried(batch, states, discard, watch), 0
+            (batch, states), discard = _carried(batch, states, discard, advance), 0
         for rows in slices(len(line), problem.size, ENTRIES_AT_ONCE):
-            ensemble = Ensemble(batch.take(rows), states[rows], watch=watch)
+            ensemble = Ensemble(batch.take(rows), states[rows], watch=advance)
             seen = observe(ensemble, discard, measure)
             pieces.append((ensemble.record(samples), seen.exponent, seen.motion))
     recorded, exponent, motion = map(np.concatenate, zip(*pieces))
@@ -94,7 +96,7 @@ def diagram(
 
 
 def _carried(
-    batch: Batch, starts: np.ndarray, steps: int, watch: Callable[[int], None]
+    batch: Batch, starts: np.ndarray, steps: int, advance: Callable[[int], None]
 ) -> tuple[Batch, np.ndarray]:
     """One optimizer runs through all the values, so it ages along the way."""
     ages = batch.ages.astype(float)
@@ -105,7 +107,7 @@ def _carried(
             ratio = 1.0 if batch.loss.scale_free else rates[k] / rates[k - 1]
             ends[k], ages[k] = rescaled(batch, ends[k - 1], ratio), ages[k - 1]
             ends[k, : batch.dimension] += random.uniform(-NUDGE, NUDGE, batch.dimension)
-        ensemble = Ensemble(batch.take(slice(k, k + 1)), ends[k : k + 1], 0, ages[k], watch)
+        ensemble = Ensemble(batch.take(slice(k, k + 1)), ends[k : k + 1], 0, ages[k], advance)
         ensemble.advance(steps)
         ends[k], ages[k] = ensemble.states[0], ages[k] + steps
     return Batch(batch, batch.count, ages=ages), ends

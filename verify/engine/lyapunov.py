@@ -11,7 +11,7 @@ from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.model.motion import Motion
 from verify.model.problem import Problem
-from verify.surveys.workers import steps_bar
+from verify.model.progress import task, watch
 
 # A state of up to this size gets its whole spectrum by default, and a larger one the leaders.
 # On a network each exponent costs as much as the run.
@@ -58,6 +58,7 @@ def lyapunov(
     measure: int | None = None,
     count: int | None = None,
     progress: bool = False,
+    time_limit: float | None = None,
 ) -> Spectrum:
     """The `count` largest exponents of the trajectory from the problem's start."""
     discard, measure = run_length(problem, discard), run_length(problem, measure)
@@ -69,8 +70,8 @@ def lyapunov(
     require_count("count", count, 1, problem.transverse_size)
     system = System(problem)
     aligning = min(discard // 2, measure // 10)  # the tangents have a transient of their own
-    with steps_bar("Running", discard + measure, progress) as watch:
-        ensemble = Ensemble(system, start(system)[None], count, age_of_start(problem), watch)
+    with watch(time_limit, progress), task("Running", "steps", discard + measure) as advance:
+        ensemble = Ensemble(system, start(system)[None], count, age_of_start(problem), advance)
         ensemble.advance(discard - aligning)
         ensemble.measure(aligning)
         seen = observe(ensemble, 0, measure)

@@ -16,6 +16,7 @@ from verify.engine.starts import AUTONOMOUS, age_of_start, start
 from verify.engine.system import System
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
+from verify.model.progress import watched
 
 LONGEST = 20_000
 MAX_ENTRIES = 5 * 10**7  # in the Jacobians along one orbit
@@ -143,6 +144,7 @@ def closest_return(states: np.ndarray) -> tuple[int, float]:
     return time + 1, float(gaps[time])
 
 
+@watched
 def periodic_orbit(
     problem: Problem, period: int | None = None, discard: int | None = None
 ) -> Orbit:

@@ -10,6 +10,7 @@ from verify.engine.starts import age_of_start, rescaled, start
 from verify.engine.system import System
 from verify.model.errors import InputError
 from verify.model.problem import Problem, require_problem
+from verify.model.progress import watched
 from verify.surveys.grid import MAX_NUMBERS
 
 PIECE = 4096
@@ -31,6 +32,7 @@ class Schedule:
         )
 
 
+@watched
 def schedule(
     problem: Problem,
     steps: int = 12_000,

@@ -11,6 +11,7 @@ from verify.certificates.audit import Audit, audit_json
 from verify.certificates.certificate import Certificate
 from verify.certificates.format import MAX_BYTES
 from verify.model.errors import InputError
+from verify.model.progress import watch
 
 if TYPE_CHECKING:
     from verify.surveys.survey import Survey
@@ -24,22 +25,30 @@ def check(
     workers: int | None = None,
     progress: bool = False,
     arb_only: bool = False,
+    time_limit: float | None = None,
 ) -> Audit:
     """Derive every verdict, statement and value of a certificate again, with no search.
 
     Of a survey, each cell that is marked proved is proved again, on `workers` cores. With
-    `arb_only` no float arithmetic is trusted.
+    `arb_only` no float arithmetic is trusted. A check that reaches `time_limit` raises `Undecided`.
     """
+    with watch(time_limit, progress):
+        return _check(source, workers, arb_only)
+
+
+def _check(
+    source: "str | Path | Certificate | Survey", workers: int | None, arb_only: bool
+) -> Audit:
     if isinstance(source, Certificate):
         return audit_json(json.dumps(source.to_dict()), arb_only)  # no file, so no limit on size
     if not isinstance(source, str | PathLike):
-        return _check_survey(source, workers, progress, arb_only)
+        return _check_survey(source, workers, arb_only)
     path = Path(source)
     try:
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(len(HDF5)) == HDF5:
-                    return _check_survey(path, workers, progress, arb_only)
+                    return _check_survey(path, workers, arb_only)
         return audit_json(contents(path), arb_only)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -69,22 +78,18 @@ def _require_size(size: int) -> None:
         raise InputError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
 
 
-def _check_survey(
-    source: "Path | Survey", workers: int | None, progress: bool, arb_only: bool
-) -> Audit:
+def _check_survey(source: "Path | Survey", workers: int | None, arb_only: bool) -> Audit:
     from verify.surveys.audit import audit_survey
     from verify.surveys.netcdf import Contents, read_netcdf
 
     if isinstance(source, Path):
-        return audit_survey(read_netcdf(source), workers, progress, arb_only)
+        return audit_survey(read_netcdf(source), workers, arb_only)
     from verify.surveys.survey import Survey
 
     if not isinstance(source, Survey):
         kind = type(source).__name__
         raise InputError(f"expected a path, a certificate or a survey, not a {kind}")
-    return audit_survey(
-        Contents(source.data.variables, source.data.attrs), workers, progress, arb_only
-    )
+    return audit_survey(Contents(source.data.variables, source.data.attrs), workers, arb_only)
 
 
 def certificate_files(paths: Iterable[Path]) -> list[Path]:

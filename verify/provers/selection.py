@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from verify.core.results import Result, distinct
+from verify.model.progress import counted, keeping
 
 
 def collect(attempts: Iterable[Result], limit: int, patience: int = 8) -> list[Result]:
@@ -10,13 +11,13 @@ def collect(attempts: Iterable[Result], limit: int, patience: int = 8) -> list[R
 
     The search also ends once `patience` more attempts have failed than have succeeded.
     """
-    proved: list[Result] = []
     failures: list[Result] = []
-    for result in attempts:
-        if not result.proved:
-            failures.append(result)
-        elif all(distinct(result, other) for other in proved):
-            proved.append(result)
-        if len(proved) >= limit or len(failures) >= patience + len(proved):
-            break
+    with keeping(list[Result]()) as proved:
+        for result in counted(attempts, "Searching", "candidates"):
+            if not result.proved:
+                failures.append(result)
+            elif all(distinct(result, other) for other in proved):
+                proved.append(result)
+            if len(proved) >= limit or len(failures) >= patience + len(proved):
+                break
     return proved or failures[:1]

@@ -1,6 +1,5 @@
 """`certify` on a network: continue the user's run, and prove what it settles on or circles."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -19,12 +18,12 @@ from verify.losses.network.idle import active
 from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.model.progress import OutOfTime, task
 from verify.provers.claims.periodic import cycling
 from verify.provers.claims.run import FOLLOW, after_arrival, limit_of
 from verify.provers.networks import prove_network_cycle, prove_network_minimum, prove_network_rest
 from verify.provers.observed import conditions, observations, whose_run
 from verify.provers.periodic import prove_orbit
-from verify.surveys.workers import steps_bar
 
 # A proof is tried once the run returns this nearly: beside the weights' size if it rests, and
 # beside a step if it cycles. The next try at that period waits for a return so many times nearer.
@@ -34,20 +33,26 @@ AT_POINT, AT_ORBIT = 1e-4, 0.02
 # The run goes on for this many of the default run lengths, and is then classed over one more.
 LENGTHS = 3
 SCANNED = 24
-# A proof of this much work takes seconds, and is announced.
-SLOW = 10**9
 # How the scan is told the problem, unless the command line knows better.
 SAVED, SAVING = "--problem problem.json", 'After `problem.save("problem.json")`, the command'
 
 
-def certify_training(problem: Problem, progress: bool) -> Certificate:
-    system, length = System(problem), run_length(problem)
-    search = _Search(system, progress)
-    with steps_bar("Continuing the run", (LENGTHS + 1) * length, progress) as watch:
-        for stage in stages(system, LENGTHS * length, watch):
+def certify_training(problem: Problem) -> Certificate:
+    search = _Search(System(problem))
+    try:
+        return _certify(problem, search)
+    except OutOfTime as stop:
+        proved = [result for result in search.found() if result.proved]
+        return Certificate(problem, [*proved, undecided("run", problem, stop)])
+
+
+def _certify(problem: Problem, search: "_Search") -> Certificate:
+    length = run_length(problem)
+    with task("Continuing the run", "steps", (LENGTHS + 1) * length) as advance:
+        for stage in stages(search.system, LENGTHS * length, advance):
             if stage.finite and (limit := search.limit(stage.window)):
                 return search.arrived(stage, limit)
-        exploration = stage.explored(length, watch)
+        exploration = stage.explored(length, advance)
     results, window = search.surroundings(exploration), exploration.seen.window[0]
     near = [
         search.passage(exploration, r) for r in results if r.proved and np.isfinite(window).all()
@@ -67,9 +72,9 @@ def prove_network_point(problem: Problem, state: np.ndarray) -> Result:
 class _Search:
     """The proofs tried along one run, by period."""
 
-    def __init__(self, system: System, progress: bool) -> None:
+    def __init__(self, system: System) -> None:
         assert system.loss.network
-        self.system, self.problem, self.progress = system, system.problem, progress
+        self.system, self.problem = system, system.problem
         self.kept = active(system.loss.network)
         self.results: dict[int, Result] = {}
         self.tolerances = {2: RETURN_OF_TWO} | dict.fromkeys([1, *range(3, WINDOW // 2)], RETURN)
@@ -101,7 +106,11 @@ class _Search:
             self._attempt(2, window[::2].mean(axis=0, keepdims=True))
         if 1 not in tried:
             self._attempt(1, window.mean(axis=0, keepdims=True))
-        found = [self.results[period] for period in sorted(tried, reverse=True)]
+        return self.found()
+
+    def found(self) -> list[Result]:
+        """Those about different objects, the longest period first."""
+        found = [self.results[period] for period in sorted(self.results, reverse=True)]
         return [r for k, r in enumerate(found) if all(distinct(other, r) for other in found[:k])]
 
     def arrived(self, stage: Stage, limit: Result) -> Certificate:
@@ -138,10 +147,10 @@ class _Search:
         return f"{text}, by the farthest weight{which} ({assumed})."
 
     def _attempt(self, period: int, states: np.ndarray) -> None:
-        if self.progress and self.problem.loss.cost + self.problem.size**3 > SLOW:
-            print(f"Trying a proof at period {period}", file=sys.stderr, flush=True)
+        with task(f"Trying a proof at period {period}"):
+            result = self._prove(period, states)
         # A cycle may turn out shorter than it seemed. It is then left to the proof of that period.
-        if result := self._prove(period, states):
+        if result:
             self.results[len(_points(result)) if result.proved else period] = result
 
     def _prove(self, period: int, states: np.ndarray) -> Result | None:

@@ -11,11 +11,12 @@ from verify.certificates.audit import Audit
 from verify.certificates.certificate import Certificate
 from verify.checker.cells import check_cells, rests_at_minima
 from verify.model.exact import show
+from verify.model.progress import task
 from verify.surveys.format import CLASSES, final_states, require_variable, restore_grid
 from verify.surveys.grid import Grid
 from verify.surveys.netcdf import Contents
 from verify.surveys.stretches import Stretch, listed, stretches
-from verify.surveys.workers import Processes, completed, progress_bar, worker_count, worth_processes
+from verify.surveys.workers import Processes, completed, worker_count, worth_processes
 
 CHUNK, ARB_CHUNK = 8192, 1024
 LISTED_FAULTS = 10
@@ -64,9 +65,7 @@ class SurveyAudit(Audit):
         return "\n".join([f"{self.grid.problem}.", *self.sentences, "", self.conclusion])
 
 
-def audit_survey(
-    data: Contents, workers: int | None = None, progress: bool = False, arb_only: bool = False
-) -> SurveyAudit:
+def audit_survey(data: Contents, workers: int | None = None, arb_only: bool = False) -> SurveyAudit:
     grid, workers = restore_grid(data), worker_count(workers)
     observed = data.variables["motion"]
     motion = observed.values.ravel()
@@ -75,7 +74,7 @@ def audit_survey(
     if len(marked):
         witnesses = require_variable(data, "witness", "OU", observed).values.ravel()
         evidence = motion, final_states(data, grid), witnesses
-        failures = failing_cells(grid, marked, *evidence, workers, progress, arb_only)
+        failures = failing_cells(grid, marked, *evidence, workers, arb_only)
     holds = np.zeros(len(motion), dtype=bool)
     holds[marked] = ~np.isin(marked, list(failures))
     counts = np.bincount(motion[holds], minlength=len(CLASSES))
@@ -97,7 +96,6 @@ def failing_cells(
     states: np.ndarray | None,
     witnesses: np.ndarray,
     workers: int,
-    progress: bool,
     arb_only: bool = False,
 ) -> dict[int, str]:
     """Those of the marked cells that their witnesses do not prove, each with the reason."""
@@ -113,7 +111,7 @@ def failing_cells(
     failures: dict[int, str] = {}
     with (
         Processes(workers) if many else nullcontext() as pool,
-        progress_bar("Checking", len(marked), 0, progress) as advance,
+        task("Checking", "cells", len(marked)) as advance,
         closing(completed(pool, check_cells, tasks())) as results,
     ):
         for numbers, reasons in results:

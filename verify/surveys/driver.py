@@ -1,8 +1,8 @@
 """`survey`: classify every cell of a grid, chunk by chunk, and prove the settled ones."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,13 @@ from verify.engine.kernels.kernel import layout_of, step_cost
 from verify.engine.starts import starts_of
 from verify.engine.sweep import Arrays, Protocol, run_protocol
 from verify.model.problem import Problem
+from verify.model.progress import OutOfTime, task, watch
 from verify.surveys.grid import MAX_CELLS, Cells, Grid, Vary, grid
 from verify.surveys.workers import (
     Processes,
+    Threads,
     as_executor,
     completed,
-    progress_bar,
     worker_count,
     worth_processes,
 )
@@ -51,13 +52,15 @@ def survey(
     executor: Any = None,
     chunk: int | None = None,
     progress: bool = False,
+    time_limit: float | None = None,
 ) -> "Survey":
     """Classify the trajectory of every cell of a grid.
 
     `vary` is as on the command line, ["lr=1e-7:3e-6:100", "beta=0.5:0.99:50"], or a mapping from
     names to such ranges or to lists of values. With `output` the result is saved there, and a
-    run that was stopped resumes. `executor` is a `concurrent.futures.Executor` or a Dask client.
-    The result depends on none of `workers`, `executor` and `chunk`.
+    run that was stopped, by Ctrl-C or by `time_limit`, resumes. `executor` is a
+    `concurrent.futures.Executor` or a Dask client. The result depends on none of `workers`,
+    `executor` and `chunk`.
     """
     from verify.surveys.audit import failing_cells
     from verify.surveys.journal import Journal
@@ -77,26 +80,31 @@ def survey(
     table = _Table(len(whole))
     for numbers, arrays in journal or ():
         table.fill(numbers, arrays)
-    if len(marked := np.flatnonzero(table.proved)):  # they come from files, so are not believed
-        evidence = table.arrays["motion"], table.arrays["final"], table.arrays["witness"]
-        table.done[list(failing_cells(whole, marked, *evidence, workers, progress))] = False
-    left = np.flatnonzero(~table.done)
-    tasks = (
-        (numbers, whole.cells(numbers), protocol, certify, whole.only_starts)
-        for numbers in _split(left, chunk)
-    )
-    long = chunk * _cell_work(problem, protocol, 2 * longer) > LONG_CHUNK
-    heavy = long or (certify and worth_processes(problem, len(left)))
     with (
-        nullcontext(executor) if executor else _local(workers, len(left) > chunk, heavy) as pool,
-        progress_bar("Surveying", len(whole), len(whole) - len(left), progress) as advance,
-        closing(completed(pool, run_chunk, tasks)) as results,
+        watch(time_limit, progress),
+        _saying_what_is_kept(table, journal.folder if journal else None),
     ):
-        for numbers, arrays in results:
-            if journal:
-                journal.add(numbers, arrays)
-            table.fill(numbers, arrays)
-            advance(len(numbers))
+        if len(marked := np.flatnonzero(table.proved)):  # from files, so not believed
+            evidence = table.arrays["motion"], table.arrays["final"], table.arrays["witness"]
+            table.done[list(failing_cells(whole, marked, *evidence, workers))] = False
+        left = np.flatnonzero(~table.done)
+        tasks = (
+            (numbers, whole.cells(numbers), protocol, certify, whole.only_starts)
+            for numbers in _split(left, chunk)
+        )
+        long = chunk * _cell_work(problem, protocol, 2 * longer) > LONG_CHUNK
+        heavy = long or (certify and worth_processes(problem, len(left)))
+        several = len(left) > chunk
+        with (
+            nullcontext(executor) if executor else _local(workers, several, heavy) as pool,
+            task("Surveying", "cells", len(whole), len(whole) - len(left)) as advance,
+            closing(completed(pool, run_chunk, tasks)) as results,
+        ):
+            for numbers, arrays in results:
+                if journal:
+                    journal.add(numbers, arrays)
+                table.fill(numbers, arrays)
+                advance(len(numbers))
     result = Survey(whole, dataset(whole, protocol, table.finished()))
     if output and journal:
         result.save(output)
@@ -142,11 +150,22 @@ class _Table:
         return arrays
 
 
+@contextmanager
+def _saying_what_is_kept(table: _Table, folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OutOfTime as stop:
+        done = f"{table.done.sum():,} of {len(table.done):,} cells"
+        if folder:
+            raise OutOfTime(f"{stop}, or run it again to resume: {folder} keeps {done}") from None
+        raise OutOfTime(f"{stop}, or name an output, which would have kept {done}") from None
+
+
 def _local(workers: int, several: bool, heavy: bool) -> AbstractContextManager[Executor | None]:
     """Threads for the kernel, which releases Python's lock; processes for many proofs."""
     if workers == 1 or not several:
         return nullcontext()
-    return Processes(workers) if heavy else ThreadPoolExecutor(workers)
+    return Processes(workers) if heavy else Threads(workers)
 
 
 def _cell_work(problem: Problem, protocol: Protocol, further: int = 0) -> int:

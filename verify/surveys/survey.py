@@ -14,6 +14,7 @@ from xarray.backends import H5NetCDFStore
 from verify.certificates.atomic import replacing, require_writable
 from verify.model.errors import InputError
 from verify.model.motion import Motion
+from verify.model.progress import watch
 from verify.surveys.audit import audit_survey
 from verify.surveys.format import (
     CLASSES,
@@ -158,7 +159,11 @@ def dataset(grid: Grid, protocol: "Protocol", arrays: "Arrays") -> xarray.Datase
 
 
 def load_survey(
-    path: str | Path, check: bool = True, workers: int | None = None, progress: bool = False
+    path: str | Path,
+    check: bool = True,
+    workers: int | None = None,
+    progress: bool = False,
+    time_limit: float | None = None,
 ) -> Survey:
     """Read a survey, and prove its marked cells again; a false mark is an error.
 
@@ -175,8 +180,10 @@ def load_survey(
         if not check:
             dims, marks, attrs = variables["proved"]
             variables = {**variables, "proved": Variable(dims, np.zeros_like(marks), attrs)}
-        elif faults := audit_survey(stored, workers, progress).faults:
-            raise InputError(f"the survey does not hold: {faults[0]}")
+        else:
+            with watch(time_limit, progress):
+                if faults := audit_survey(stored, workers).faults:
+                    raise InputError(f"the survey does not hold: {faults[0]}")
         data = xarray.Dataset(variables, attrs=stored.attrs)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None

@@ -1,4 +1,4 @@
-"""Running tasks on an executor, with a progress bar; and an executor of worker processes.
+"""Running tasks on an executor; and executors of threads and of processes that stop promptly.
 
 Arb needs processes, since its precision is global. Those of `multiprocessing` either fork a
 program that has threads or run the user's script a second time, so these are plain
@@ -11,16 +11,15 @@ import pickle
 import subprocess
 import sys
 import threading
-import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any
 
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
 from verify.model.problem import Problem
+from verify.model.progress import Watch, tick
 
 MAX_WORKERS = 1024
 # Fewer cells than this, of a 3×3 Hessian, are proved in Arb before worker processes would start.
@@ -31,7 +30,7 @@ WORTH_FOR_NETWORKS, NETWORK_OVERHEAD = 10**9, 3 * 10**7
 BATCH_GAIN = 50
 # Tasks are made only as they are needed, so that memory does not grow with the grid.
 IN_FLIGHT = 2 * MAX_WORKERS
-SECONDS_A_LINE, SECONDS_A_LOOK = 5, 1
+SECONDS_A_LOOK = 0.25
 
 
 def worker_count(workers: int | None) -> int:
@@ -49,6 +48,18 @@ def worth_processes(problem: Problem, batched: int, alone: int = 0) -> bool:
         return (batched + alone) * (problem.loss.cost + NETWORK_OVERHEAD) >= WORTH_FOR_NETWORKS
     cost = max(1, problem.dimension**2 / 9) * (1 if problem.loss.scale_free else 10)
     return (batched / BATCH_GAIN + alone) * cost >= WORTH_PROCESSES
+
+
+class Threads(ThreadPoolExecutor):
+    """Shutting it down ends the tasks under way, at their next tick."""
+
+    def __init__(self, workers: int) -> None:
+        self._watch = Watch()
+        super().__init__(workers, initializer=self._watch.adopt)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._watch.stop()
+        super().shutdown(wait, cancel_futures=True)
 
 
 class Processes(ThreadPoolExecutor):
@@ -154,6 +165,7 @@ def completed(
                 keys[executor.submit(function, *arguments)] = key
             if not keys:
                 return
+            tick()
             done = wait(keys, SECONDS_A_LOOK, FIRST_COMPLETED).done
             if not done and isinstance(executor, Cluster):
                 executor.watch()
@@ -162,41 +174,6 @@ def completed(
     finally:
         for future in keys:
             future.cancel()
-
-
-@contextlib.contextmanager
-def progress_bar(
-    title: str, total: int, done: int, show: bool, unit: str = "cells", kept: bool = True
-) -> Iterator[Callable[[int], None]]:
-    """A function to call with each number of newly finished cells.
-
-    Standard error gets a bar if it is a terminal, and otherwise a line now and then.
-    """
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    # In a notebook a bar would need ipywidgets.
-    console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
-    last = time.monotonic()
-
-    def advance(count: int) -> None:
-        nonlocal done, last
-        done = min(total, done + count)
-        bar.update(task, completed=done)
-        if show and not console.is_terminal and time.monotonic() > last + SECONDS_A_LINE:
-            print(f"{title}: {done:,} of {total:,} {unit}", file=sys.stderr, flush=True)
-            last = time.monotonic()
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    drawn = show and (kept or console.is_terminal)
-    with Progress(*columns, console=console, transient=not kept, disable=not drawn) as bar:
-        task = bar.add_task(title, total=total, completed=done)
-        yield advance
-
-
-def steps_bar(title: str, total: int, show: bool) -> AbstractContextManager[Callable[[int], None]]:
-    """The same for steps. Short work leaves no trace."""
-    return progress_bar(title, total, 0, show, "steps", kept=False)
 
 
 if __name__ == "__main__":

@@ -5,20 +5,24 @@ from typing import Any
 import typer
 
 import verify
-from verify.cli.options import PROBLEM_FLAGS, AsJson, Output, certifies_problem
+from verify.cli.options import PROBLEM_FLAGS, AsJson, Output, TimeLimit, certifies_problem
 from verify.cli.outputs import deliver, require_room
 
 
 @certifies_problem
 def command(
-    context: typer.Context, problem: Any, output: Output = None, as_json: AsJson = False
+    context: typer.Context,
+    problem: Any,
+    time_limit: TimeLimit = None,
+    output: Output = None,
+    as_json: AsJson = False,
 ) -> None:
     """Explore in floats, prove what is found, and say what the optimizer does.
 
     Example: `verify certify --example paper-3d --lr 5e-7 -o certificate.json`
     """
     require_room(problem, output, as_json)
-    certificate = verify.certify(problem)
+    certificate = verify.certify(problem, time_limit=time_limit)
     if problem.loss.network:
         from verify.provers.training import SAVED, SAVING
 

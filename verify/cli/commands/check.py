@@ -1,11 +1,15 @@
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from verify.cli.options import AsJson
+from verify.cli.failures import UNDECIDED
+from verify.cli.options import AsJson, TimeLimit
 from verify.cli.runs import Workers
+from verify.model.errors import Undecided
+from verify.model.progress import counted, watch
 
 
 def command(
@@ -14,6 +18,7 @@ def command(
     arb_only: Annotated[
         bool, typer.Option("--arb-only", help="Trust no float arithmetic. Surveys take longer.")
     ] = False,
+    time_limit: TimeLimit = None,
     as_json: AsJson = False,
 ) -> None:
     """Check certificates and surveys again, trusting nothing in them. Exits 0 only if they hold.
@@ -22,14 +27,20 @@ def command(
     """
     from verify.files.checking import certificate_files, check
 
-    files, audits = certificate_files(paths), []
-    for path in files:
-        audit = check(path, workers, progress=True, arb_only=arb_only)
-        audits.append(audit)
-        if not as_json:
-            print(audit if len(files) == 1 else f"{path}: {audit.conclusion}")
+    files, audits, unfinished = certificate_files(paths), [], None
+    try:
+        with watch(time_limit):
+            for path in counted(files, "Checking", "files") if len(files) > 1 else files:
+                audits.append(audit := check(path, workers, arb_only=arb_only))
+                if not as_json:
+                    print(audit if len(files) == 1 else f"{path}: {audit.conclusion}")
+    except Undecided as reason:
+        unfinished = f"{len(audits):,} of {len(files):,} files were checked, and {reason}"
     sound, proved = not any(a.faults for a in audits), any(a.proved for a in audits)
+    holds = None if unfinished and sound else sound and proved
     if as_json:
         each = [{"path": str(path), **audit.to_dict()} for path, audit in zip(files, audits)]
-        print(json.dumps({"holds": sound and proved, "files": each}))
-    raise SystemExit(0 if sound and proved else 1)
+        print(json.dumps({"holds": holds, "files": each}))
+    if unfinished:
+        print(f"undecided: {unfinished}", file=sys.stderr)
+    raise SystemExit({True: 0, False: 1, None: UNDECIDED}[holds])

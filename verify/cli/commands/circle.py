@@ -3,10 +3,11 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import AsJson, Output, takes_problem
+from verify.cli.options import AsJson, Output, TimeLimit, takes_problem
 from verify.cli.outputs import deliver, require_free
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
+from verify.model.progress import watch
 
 FOLLOW = "Then continue it to this setting, through folds and loss of stability."
 TOLERANCE = "The relative invariance error to aim for: 1e-14, or 1e-11 for a torus."
@@ -22,6 +23,7 @@ def command(
         int | None, typer.Option(help="Steps to wait for the run to settle.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw it in a .png, .pdf or .svg file.")] = None,
+    time_limit: TimeLimit = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,11 +49,12 @@ def command(
         if output and output.resolve() == plot.resolve():
             raise InputError("-o and --plot name the same file")
 
-    found = (finding.torus if torus else finding.circle)(problem, tolerance, patience)
-    if follow:
-        from verify.engine.tori.families import continued
+    with watch(time_limit):
+        found = (finding.torus if torus else finding.circle)(problem, tolerance, patience)
+        if follow:
+            from verify.engine.tori.families import continued
 
-        found = continued(found, False, **target).refined(tolerance)
+            found = continued(found, False, **target).refined(tolerance)
     if plot:
         style.save(circles.plot_circles({repr(found): found}), plot)
     deliver(Summary(found), output, as_json)

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import AsJson, Output, takes_problem
+from verify.cli.options import AsJson, Output, TimeLimit, takes_problem
 from verify.cli.outputs import deliver, require_free
 from verify.cli.runs import Discard, Measure
 
@@ -15,6 +15,7 @@ def command(
     count: Annotated[
         int | None, typer.Option(help="How many exponents; all, or 4 on a network or if over 100.")
     ] = None,
+    time_limit: TimeLimit = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -25,4 +26,5 @@ def command(
     from verify.engine.lyapunov import lyapunov
 
     require_free(output, "a list of exponents")
-    deliver(lyapunov(problem, discard, measure, count, progress=True), output, as_json)
+    spectrum = lyapunov(problem, discard, measure, count, progress=True, time_limit=time_limit)
+    deliver(spectrum, output, as_json)

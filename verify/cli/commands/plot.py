@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import PROBLEM_FLAGS, takes_problem
+from verify.cli.options import PROBLEM_FLAGS, TimeLimit, takes_problem
 from verify.cli.outputs import require_free
 from verify.cli.runs import Discard, Measure, Vary
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
+from verify.model.progress import task, watch
 
 KINDS = ("attractor", "attractors", "diagram", "radii", "schedule")
 SAMPLES, FEWEST_SAMPLES = 256, 32
@@ -42,6 +43,7 @@ def _experiment(
     check: Annotated[
         bool, typer.Option(help="Prove a survey's cells again, or else draw all as observed.")
     ] = True,
+    time_limit: TimeLimit = None,
 ) -> Any:
     """Draw a survey, or run an experiment on a problem and draw that.
 
@@ -65,7 +67,6 @@ def _experiment(
             discard=discard,
             measure=measure,
             samples=samples,
-            progress=True,
         )
         return diagrams.plot_radii(found) if what == "radii" else diagrams.plot_diagram(found, show)
     if vary or carry:
@@ -100,16 +101,18 @@ def command(**arguments: Any) -> None:
     what, output = arguments["what"], arguments["output"]
     style.require_format(output)
     require_free(output, "a picture by verify")
-    if what in KINDS:
-        picture = _experiment(**arguments)
-    elif not Path(what).is_file():
-        raise InputError(f"{excerpt(what)} is neither a file nor one of {', '.join(KINDS)}")
-    elif any(arguments[name] for name in (*PROBLEM_FLAGS, "vary", "carry")):
-        raise InputError("a survey's file holds its problem and its grid: leave their flags out")
-    else:
-        from verify.report.maps import plot_survey
-        from verify.surveys.survey import load_survey
+    with watch(arguments["time_limit"]), task("Drawing"):
+        picture = _experiment(**arguments) if what in KINDS else _of_survey(what, arguments)
+        style.save(picture, output)
 
-        check = arguments["check"] and arguments["show"] in (None, "motion")
-        picture = plot_survey(load_survey(what, check, progress=True), arguments["show"])
-    style.save(picture, output)
+
+def _of_survey(what: str, arguments: dict[str, Any]) -> Any:
+    from verify.report.maps import plot_survey
+    from verify.surveys.survey import load_survey
+
+    if not Path(what).is_file():
+        raise InputError(f"{excerpt(what)} is neither a file nor one of {', '.join(KINDS)}")
+    if any(arguments[name] for name in (*PROBLEM_FLAGS, "vary", "carry")):
+        raise InputError("a survey's file holds its problem and its grid: leave their flags out")
+    check = arguments["check"] and arguments["show"] in (None, "motion")
+    return plot_survey(load_survey(what, check), arguments["show"])

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 import verify
-from verify.cli.options import AsJson, Output, certifies_problem
+from verify.cli.options import AsJson, Output, TimeLimit, certifies_problem
 from verify.cli.outputs import deliver, require_room
 
 EXIT_CODES = {"proved": 0, "refuted": 1, "undecided": 3}
@@ -21,6 +21,7 @@ def command(
     period: Annotated[
         int | None, typer.Option(help="For periodic and the bifurcations: the period to look for.")
     ] = None,
+    time_limit: TimeLimit = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -29,6 +30,7 @@ def command(
     Example: `verify prove period-two --hessian '[[2,1],[1,2]]' --lr 1e-7`
     """
     require_room(problem, output, as_json)
-    certificate = verify.prove(claim, problem, **({} if period is None else {"period": period}))
+    options: dict[str, Any] = {} if period is None else {"period": period}
+    certificate = verify.prove(claim, problem, time_limit=time_limit, **options)
     deliver(certificate, output, as_json)
     raise SystemExit(EXIT_CODES[certificate.verdict])

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import AsJson, Output, takes_problem
+from verify.cli.options import AsJson, Output, TimeLimit, takes_problem
 from verify.cli.runs import Discard, Measure, Vary, Workers
 from verify.model.errors import InputError
 
@@ -26,6 +26,7 @@ def command(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
     ] = None,
+    time_limit: TimeLimit = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +51,7 @@ def command(
             workers=workers,
             executor=executor,
             progress=True,
+            time_limit=time_limit,
         )
     print(result.to_json() if as_json else result)
 

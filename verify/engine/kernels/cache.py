@@ -5,6 +5,7 @@ only if its checksum holds. Otherwise the kernel is compiled again, and kept if 
 Numba is imported late, since checking a survey reaches this module and must not load it.
 """
 
+import functools
 import hashlib
 import inspect
 import os
@@ -12,6 +13,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +22,8 @@ from typing import Any
 import platformdirs
 
 from verify.model.errors import InputError
+from verify.model.progress import task, tick
+from verify.surveys.workers import SECONDS_A_LOOK
 
 _LOADING = threading.Lock()
 
@@ -39,7 +43,7 @@ def compiled(source: str) -> Callable[..., None]:
 
     def cached(run: Any, cache: _Cache) -> Any:
         run._cache = cache
-        return run
+        return _patient(run)
 
     return _loaded(source, "lanes.py", cached)
 
@@ -54,7 +58,7 @@ def callback(source: str) -> Any:
         options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
         function: Any = CFunc(run, signature, {}, options)
         function._cache = cache
-        function.compile()
+        _aside(function.compile)
         return function
 
     return _loaded(source, "entries.py", built).ctypes
@@ -80,7 +84,32 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
     dispatcher: Any = numba.njit(function)
     dispatcher._cache = _Cache(function.__module__ + inspect.getsource(function))
-    return dispatcher
+    return _patient(dispatcher)
+
+
+def _patient(dispatcher: Any) -> Callable[..., Any]:
+    """Each call heeds the time limit, even while it waits for its machine code."""
+    from numba import typeof
+
+    @functools.wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        tick()
+        if not dispatcher.overloads:
+            _aside(lambda: dispatcher.compile(tuple(map(typeof, arguments))))
+        return dispatcher(*arguments)
+
+    return call
+
+
+def _aside(compile: Callable[[], Any]) -> None:
+    """LLVM cannot be cut into pieces, and would swallow a Ctrl-C. So it runs in another thread."""
+    with task("Compiling a kernel"):
+        thread = ThreadPoolExecutor(1, "compiler")
+        job = thread.submit(compile)
+        thread.shutdown(wait=False)
+        while not wait([job], SECONDS_A_LOOK).done:
+            tick()
+    job.result()
 
 
 class _Cache:

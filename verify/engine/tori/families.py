@@ -20,6 +20,7 @@ from verify.engine.tori.torus import Circle, Torus
 from verify.model.errors import InputError, Undecided
 from verify.model.exact import excerpt, rational
 from verify.model.problem import DOMAINS, Problem
+from verify.model.progress import watched
 from verify.model.rules import Argument, rule
 
 T = TypeVar("T", bound=Torus)
@@ -92,6 +93,7 @@ def _amplitude(point: Point) -> float:
     return math.sqrt(min(spreads))
 
 
+@watched
 def follow(start: T, away: bool = False, **target: Any) -> list[T]:
     """The family from `start` to a value of one setting, as in `follow(circle, lr="1e-6")`.
 
@@ -108,6 +110,7 @@ def follow(start: T, away: bool = False, **target: Any) -> list[T]:
     return found
 
 
+@watched
 def continued(start: T, away: bool = False, **target: Any) -> T:
     """The member of the family at the target. See `follow`."""
     last, [name] = follow(start, away, **target)[-1], target
@@ -120,6 +123,7 @@ def continued(start: T, away: bool = False, **target: Any) -> T:
     return last
 
 
+@watched
 def stability_change(start: T, steps: int | None = None, **target: Any) -> T:
     """The first member of the family, on the way to `target`, whose leading normal exponent is
     zero. `steps` is the length of each average."""
@@ -183,6 +187,7 @@ def _doubled(family: _Family) -> tuple[Circle, Point]:
     return family.torus(family.correct(guess, normal)), normal
 
 
+@watched
 def lift(found: T) -> T:
     """An RMSProp circle or torus as one of Adam with β₁ = 0, ready to be followed in `beta1`."""
     problem = found.problem

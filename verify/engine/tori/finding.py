@@ -15,6 +15,7 @@ from verify.engine.tori.newton import natural_units
 from verify.engine.tori.torus import Circle, Torus, checked_tolerance
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
+from verify.model.progress import watched
 
 PATIENCE = 2**26
 FIRST_WAIT = 2**15
@@ -24,6 +25,7 @@ CHAOTIC_WAIT, CHAOTIC_RATE = 2**21, 1e-4
 NAMES = {1: "an invariant circle", 2: "a two-torus"}
 
 
+@watched
 def circle(problem: Problem, tolerance: float | None = None, patience: int | None = None) -> Circle:
     """The invariant circle that the problem's start approaches, in floats.
 
@@ -34,6 +36,7 @@ def circle(problem: Problem, tolerance: float | None = None, patience: int | Non
     return find_circle(system, start(system), tolerance, patience, age_of_start(problem))
 
 
+@watched
 def torus(problem: Problem, tolerance: float | None = None, patience: int | None = None) -> Torus:
     """The invariant two-torus that the problem's start approaches. See `circle`."""
     system = System(problem)

@@ -1,0 +1,148 @@
+"""A limit ends work as undecided, wherever it falls. The clock here counts its own readings."""
+
+import itertools
+import sys
+import threading
+from contextlib import suppress
+
+import pytest
+
+import verify
+from verify.model import progress
+from verify.model.progress import OutOfTime, counted, task, tick, watch
+
+WELLS = {"loss": "(w**2 - 1)**2", "optimizer": "gd", "lr": "0.01"}
+PAPER = ("--example", "paper-3d", "--lr", "5e-7")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Each reading takes a second."""
+    monkeypatch.setattr(progress, "monotonic", itertools.count().__next__)
+
+
+def test_no_search_can_swallow_the_limit(clock):
+    tries = 0
+    with pytest.raises(verify.Undecided, match="time limit of 5 s"), watch(5):
+        for tries in range(100):  # noqa: B007
+            with suppress(Exception), watch(1000):
+                tick()
+    assert tries < 5
+    tick()  # the limit ends with its block
+
+
+def test_an_inner_limit_leaves_the_outer_work_alone(clock):
+    with watch(1000):
+        with pytest.raises(verify.Undecided), watch(2):
+            list(counted(range(10), "Counting", "numbers"))
+        tick()
+
+
+def test_what_was_proved_is_kept_wherever_the_limit_falls(clock):
+    problem = verify.problem(**WELLS)
+    whole, counts = [r.statement for r in verify.prove("threshold", problem)], set()
+    for limit in itertools.count(1):
+        certificate = verify.prove("threshold", problem, time_limit=1.15**limit)
+        *kept, last = certificate
+        if last.proved:
+            break
+        assert last.verdict == "undecided" and "time limit" in last.statement
+        assert [r.statement for r in kept] == whole[: len(kept)]
+        assert not verify.check(certificate).faults
+        counts.add(len(kept))
+    assert len(whole) == 2 and counts >= {0, 1}
+
+
+def test_certify_writes_what_it_has(clock, cli, tmp_path):
+    cli("certify", *PAPER)
+    before = progress.monotonic()
+    whole = cli("certify", *PAPER, "--json").json()["results"]
+    limit = progress.monotonic() - before - 20
+    run = cli("certify", *PAPER, "--time-limit", limit, "--json", "-o", tmp_path / "c.json")
+    *kept, last = run.json()["results"]
+    assert run.code == 0 and kept and kept == whole[: len(kept)]
+    assert last["verdict"] == "undecided" and verify.check(tmp_path / "c.json").holds
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("prove", "census", *PAPER),
+        ("lyapunov", *PAPER),
+        ("circle", *PAPER),
+        ("survey", "--example", "paper-3d", "--vary", "lr=1e-7:5e-7:5"),
+        ("plot", "attractor", *PAPER, "-o", "p.png"),
+        ("report", "c.json"),
+        ("check", "c.json"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_every_command_ends_as_undecided(clock, cli, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("prove", "threshold", *PAPER, "-o", "c.json")
+    run = cli(*command, "--time-limit", 0.5)
+    assert run.code == 3 and "time limit of 0.5 s" in run.out + run.err
+    assert [path.name for path in tmp_path.iterdir()] == ["c.json"]
+
+
+def test_an_unfinished_check_neither_holds_nor_fails(clock, cli, tmp_path):
+    cli("prove", "threshold", *PAPER, "-o", tmp_path / "c.json")
+    assert cli("check", tmp_path, "--time-limit", 0.5, "--json").json()["holds"] is None
+
+
+def test_a_survey_resumes_after_each_limit(clock, tmp_path):
+    arguments = verify.problem(example="paper-3d"), "lr=1e-7:5e-7:6"
+    options = {"chunk": 1, "workers": 1, "discard": 500, "measure": 500}
+    verify.survey(*arguments, **options)
+    before = progress.monotonic()
+    whole = verify.survey(*arguments, **options, time_limit=10**9)
+    options |= {"time_limit": (progress.monotonic() - before) * 0.7, "output": tmp_path / "s.nc"}
+    with pytest.raises(verify.Undecided, match="keeps [3-5] of 6 cells"):
+        verify.survey(*arguments, **options)
+    assert verify.survey(*arguments, **options).data.equals(whole.data)
+
+
+def test_worker_threads_end_with_their_pool():
+    from verify.surveys.workers import Threads
+
+    begun = threading.Event()
+
+    def endless():
+        while True:
+            begun.set()
+            tick()
+
+    with Threads(1) as pool:
+        job = pool.submit(endless)
+        begun.wait()
+    assert isinstance(job.exception(), OutOfTime)
+
+
+@pytest.mark.parametrize("limit", [0, -1, float("nan"), "soon", True])
+def test_a_bad_limit_is_refused(limit):
+    with pytest.raises(verify.InputError, match="time limit"):
+        verify.prove("threshold", verify.problem([[2]]), time_limit=limit)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_names_the_tasks(monkeypatch, terminal):
+    text, written = [], threading.Event()
+
+    class Stream:
+        isatty, flush = lambda _: terminal, lambda _: None
+
+        def write(self, words):
+            text.append(words)
+            if "cells" in words:
+                written.set()
+
+    monkeypatch.setattr(sys, "stderr", Stream())
+    with watch(), task("Quick"):
+        pass
+    assert not text
+    monkeypatch.setattr(progress, "SILENCE", 0.01)
+    with watch(), task("Proving"), task("Cutting", "cells", 2000, 1500):
+        assert written.wait(60)
+    text = "".join(text)
+    assert "s] Proving > Cutting: 1,500 of 2,000 cells" in text
+    assert text.endswith("\r\x1b[K") if terminal else text.endswith("\n") and "\r" not in text
