@@ -154,7 +154,8 @@ def watched(function: Callable[..., T]) -> Callable[..., T]:
 def _seconds(time_limit: Any) -> float:
     if time_limit is None:
         return math.inf
-    if isinstance(time_limit, bool) or not (isinstance(time_limit, Real) and time_limit > 0):
+    number = isinstance(time_limit, Real) and not isinstance(time_limit, bool)
+    if not (number and time_limit > 0):
         raise InputError(f"the time limit must be positive, in seconds, not {excerpt(time_limit)}")
     return float(min(time_limit, sys.float_info.max))
 
