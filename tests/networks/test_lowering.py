@@ -127,7 +127,7 @@ def test_squared_error_gives_its_residuals():
     assert scale == fmpq(1, 8)
     np.testing.assert_allclose(r, (run["model"](run["data"][0]) - run["data"][1]).detach().ravel())
     np.testing.assert_allclose(J.T @ r / 4, by_autograd(**run)[1])
-    assert loss.decayed([fmpq(1)] * len(loss.parameters)).squares is None
+    assert loss.decayed(fmpq(1), [fmpq(1)] * len(loss.parameters), False).squares is None
 
 
 OPTIMIZERS = [

@@ -20,6 +20,7 @@ class StoredParameter(Model):
     name: str
     shape: list[int] = Field(max_length=MAX_RANK)
     decay: str = "0"
+    share: str = "1"
 
 
 class StoredNode(Model):
@@ -48,7 +49,10 @@ class StoredNetwork(Model):
             Node(n.op, tuple(n.inputs), tuple(n.ints), rational(n.number), n.label)
             for n in self.nodes
         )
-        parameters = (Parameter(p.name, tuple(p.shape), rational(p.decay)) for p in self.parameters)
+        parameters = (
+            Parameter(p.name, tuple(p.shape), rational(p.decay), rational(p.share))
+            for p in self.parameters
+        )
         data = (unpack(x.values, prod(x.shape)).reshape(x.shape) for x in self.data)
         return Network(tuple(nodes), tuple(parameters), tuple(data))
 

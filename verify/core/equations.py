@@ -6,10 +6,12 @@ adaptive map is not. The arguments are in docs/claims/period-two.md and two-cycl
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from operator import add, sub
+from operator import add, mul, sub
+
+from sympy import Expr
 
 from verify.core.arb_balls import nonzero
-from verify.core.arithmetic import Matrix, Scalar, Vector
+from verify.core.arithmetic import Matrix, Vector
 from verify.core.maps import Map
 from verify.model.rules import Argument
 from verify.symbolic.steady import antipodal, r, resting
@@ -28,22 +30,21 @@ class Reduced:
         return self.map.gradient(X)
 
     def gain(self, q: Vector) -> Vector:
-        return self.numbers.each(lambda g: self._gain(abs(g)), q)[0]
+        return self._gain(q)[0]
 
     def image(self, q: Vector) -> Vector:
         """q·gain(|q|)."""
-        return self.numbers.map(lambda g: g * self._gain(abs(g))[0], q)
+        return self.numbers.map(mul, q, self.gain(q))
 
     def slopes(self, q: Vector) -> Vector:
         """The derivative of each coordinate of `image`."""
-        return self.numbers.each(lambda g: self._slope(abs(g)), q)[0]
+        return self._slope(q)[0]
 
     def residual(self, X: Vector) -> Vector:
         return self.numbers.map(sub, X, self.image(self.gradient(X)))
 
     def jacobian(self, X: Vector) -> Matrix:
-        bend = self.numbers.scaled(self.slopes(self.gradient(X)), self.map.hessian(X))
-        return self._identity - bend
+        return self._identity - self._bend(X)
 
     def monodromy(self, X: Vector) -> Matrix:
         """At a zero, a matrix similar to the derivative of one step, followed by T if antipodal."""
@@ -53,27 +54,33 @@ class Reduced:
         """At a zero, the whole state."""
         signs = self.map.rule.mirror_signs[1:]
         ratios = (x / r if sign < 0 else x for x, sign in zip(self.form.state[1:], signs))
-        others = self.map.bound(tuple(ratios), r)
-
-        def signed(g: Scalar) -> list[Scalar]:
-            return [g * x if sign < 0 else x for x, sign in zip(others(abs(g)), signs)]
-
-        return self.numbers.join([X, *self.numbers.each(signed, self.gradient(X))])
+        q = self.gradient(X)
+        pairs = zip(self._of_size(*ratios)(q), signs)
+        others = (self.numbers.map(mul, q, x) if sign < 0 else x for x, sign in pairs)
+        return self.numbers.join([X, *others])
 
     def partials(self, q: Vector) -> Sequence[Vector]:
         """The rule's, with the sign of each memory coordinate chosen so that only |q| appears."""
         if Argument.COORDINATES_AT_REST not in self.map.rule.arguments:
             self.numbers.require(self.numbers.every(nonzero, q), "a coordinate may be at rest")
-        partials = self.map.bound(self.form.partials, r)
-        return self.numbers.each(lambda g: partials(abs(g)), q)
+        return self._of_size(*self.form.partials)(q)
+
+    def _bend(self, X: Vector) -> Matrix:
+        """The derivative of `image` by the position."""
+        return self.numbers.scaled(self.slopes(self.gradient(X)), self.map.hessian(X))
+
+    def _of_size(self, *outputs: Expr) -> Callable[[Vector], list[Vector]]:
+        """Expressions in r = |q|, as a function of q that gives a vector for each."""
+        numbers, function = self.numbers, self.map.bound(outputs, *self.map.rule.own, r)
+        return lambda q: numbers.each(function, *self.map.own, numbers.map(abs, q))
 
     @cached_property
-    def _gain(self) -> Callable[[Scalar], list[Scalar]]:
-        return self.map.bound((self.form.gain,), r)
+    def _gain(self) -> Callable[[Vector], list[Vector]]:
+        return self._of_size(self.form.gain)
 
     @cached_property
-    def _slope(self) -> Callable[[Scalar], list[Scalar]]:
-        return self.map.bound((self.form.slope,), r)
+    def _slope(self) -> Callable[[Vector], list[Vector]]:
+        return self._of_size(self.form.slope)
 
     @cached_property
     def _identity(self) -> Matrix:
@@ -81,9 +88,20 @@ class Reduced:
 
 
 class Rest(Reduced):
-    """The same form, for a decay that balances the step. Its zeros are the fixed points."""
+    """F(X) = share·X − q·gain(|q|), whose zeros are the fixed points of a decoupled decay."""
 
     steady = staticmethod(resting)
+
+    def __init__(self, G: Map) -> None:
+        super().__init__(G)
+        [self.shares] = G.own or [G.constants([1] * G.dimension)]
+
+    def residual(self, X: Vector) -> Vector:
+        image = self.image(self.gradient(X))
+        return self.numbers.map(lambda s, x, y: s * x - y, self.shares, X, image)
+
+    def jacobian(self, X: Vector) -> Matrix:
+        return self.numbers.diagonal(self.shares) - self._bend(X)
 
 
 class Pair(Reduced):

@@ -11,7 +11,6 @@ from verify.core.arb_balls import Arb
 from verify.core.arithmetic import Arithmetic, Matrix, Scalar, Vector
 from verify.model.exact import Interval
 from verify.model.problem import Problem, Setting
-from verify.model.rules import q
 from verify.symbolic.derivatives import partials
 
 NOT_SMOOTH = "the map could not be shown to be smooth on a box"
@@ -34,10 +33,15 @@ class Map:
         }
         # The diagonal of the mirror T, which commutes with G if the problem is even.
         self.signs: Any = [sign for sign in self.rule.mirror_signs for _ in range(self.dimension)]
+        # A vector for each of the rule's own constants.
+        self.own = [self.constants(self.loss.shares) for _ in self.rule.own]
         self._normalized = self.rule.adaptive and not self.loss.scale_free
 
     def _setting(self, value: Setting) -> Scalar:
         return self.numbers.number(value.ball() if isinstance(value, Interval) else value)
+
+    def constants(self, values: Sequence[Any]) -> Vector:
+        return self.numbers.vector(list(map(self.numbers.number, values)))
 
     def bound(self, outputs: tuple[Expr, ...], *variables: Symbol) -> Callable[..., list[Scalar]]:
         """Expressions in the settings and `variables`, as a function of the variables."""
@@ -49,8 +53,7 @@ class Map:
         return self.settings["lr"] if self.rule.adaptive else 1
 
     def mirror(self, state: Vector) -> Vector:
-        signs = self.numbers.vector(list(map(self.numbers.number, self.signs)))
-        return self.numbers.map(mul, signs, state)
+        return self.numbers.map(mul, self.constants(self.signs), state)
 
     def position(self, state: Vector) -> Vector:
         return self.numbers.part(state, 0, self.dimension)
@@ -83,17 +86,17 @@ class Map:
         return self.coordinatewise(self._partials, state)
 
     def coordinatewise(self, function: Callable[..., Any], state: Vector) -> Sequence[Vector]:
-        """A function of each coordinate's state and gradient."""
+        """A function of the rule's `inputs`, at each coordinate."""
         numbers, d = self.numbers, self.dimension
         variables = [numbers.part(state, k * d, (k + 1) * d) for k in range(len(self.rule.state))]
-        values = numbers.each(function, *variables, self.gradient(state))
+        values = numbers.each(function, *self.own, *variables, self.gradient(state))
         numbers.require_finite(values, NOT_SMOOTH)
         return values
 
     @cached_property
     def _update(self) -> Callable[..., list[Scalar]]:
-        return self.bound(self.rule.update, *self.rule.state, q)
+        return self.bound(self.rule.update, *self.rule.inputs)
 
     @cached_property
     def _partials(self) -> Callable[..., list[Scalar]]:
-        return self.bound(partials(self.rule), *self.rule.state, q)
+        return self.bound(partials(self.rule), *self.rule.inputs)

@@ -11,7 +11,7 @@ from verify.engine.exploration import Exploration
 from verify.engine.kernels.kernel import Ensemble
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
-from verify.model.rules import POWERS, q
+from verify.model.rules import POWERS
 
 SHORTEST = 1024
 
@@ -52,10 +52,10 @@ def stages(system: System, steps: int, watch: Watch) -> Iterator[Stage]:
 @np.errstate(all="ignore")
 def _first_states(system: System) -> np.ndarray:
     rule, states = system.rule, [start(system)]
-    update = system.bound(rule.corrected or rule.update, *POWERS, *rule.state, q)
+    update = system.bound(rule.corrected or rule.update, *POWERS, *rule.inputs)
     clock = Batch(system, 1, ages=age_of_start(system.problem))
     for step in range(1, WINDOW + 1):
         powers = clock.aged(step).powers[0] if rule.corrected else np.zeros(len(POWERS))
-        variables = np.split(states[-1], len(rule.state))
+        variables = *system.own, *np.split(states[-1], len(rule.state))
         states.append(np.concatenate(update(*powers, *variables, system.gradient(states[-1]))))
     return np.array(states[1:])

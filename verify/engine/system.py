@@ -63,14 +63,14 @@ class System(Map):
         """The Jacobian at a critical point, once every buffer has died away."""
         zero = np.zeros_like(state[..., : self.dimension])
         variables = [zero + LEAST_MEMORY * (variable == W) for variable in self.rule.state]
-        values = self.numbers.each(self._partials, *variables, zero)
+        values = self.numbers.each(self._partials, *self.own, *variables, zero)
         return self.numbers.assemble(values, self.hessian(state))
 
     def derivative(self, state: np.ndarray, name: str) -> np.ndarray:
         """The derivative of `step` by one setting."""
 
         def by(symbol: Symbol) -> np.ndarray:
-            slopes = self.bound(_slopes(self.rule, symbol), *self.rule.state, q)
+            slopes = self.bound(_slopes(self.rule, symbol), *self.rule.inputs)
             return np.stack(self.coordinatewise(slopes, state), axis=-2)
 
         direct = by(SYMBOLS[name])
@@ -84,11 +84,11 @@ class System(Map):
 
     @property
     def _update(self) -> Callable[..., Any]:
-        return self.bound(self.rule.update, *self.rule.state, q)
+        return self.bound(self.rule.update, *self.rule.inputs)
 
     @property
     def _partials(self) -> Callable[..., Any]:
-        return self.bound(partials(self.rule), *self.rule.state, q)
+        return self.bound(partials(self.rule), *self.rule.inputs)
 
 
 @lru_cache

@@ -104,13 +104,15 @@ def overridden(
     name, defaults, given = translate(optimizer or old.name, like, changes, notes)
     kept: Settings = {**saved.settings, **dict.fromkeys(old.options, True)}
     kept.pop("with_momentum", None)  # this follows from the momentum
+    kept.pop("grouped", None)  # and this from the loss
     if like or name != old.name:
         kept = {key: kept[key] for key in ("lr", "weight_decay") if key in kept}
     chosen, values, decay = _optimizer(name, defaults | kept | given)
     loss = saved.loss
     if "weight_decay" in given or ("decoupled" in old.options) != ("decoupled" in chosen.options):
         if network := loss.network:
-            loss = network.decayed([decay] * len(network.parameters))
+            shares = [own.share for own in network.parameters]
+            loss = network.decayed(decay, shares, "decoupled" in chosen.options)
         elif "decoupled" not in old.options or "decoupled" not in chosen.options:
             raise InputError("a saved Hessian or formula includes its decay: make a new problem")
     same = (chosen.name, chosen.state) == (old.name, old.state)
@@ -122,6 +124,7 @@ def overridden(
             saved.history
         )
     begin = (saved.start, saved.x0, saved.history) if same else (None, saved.x0, None)
+    chosen = _fitted(chosen, loss)
     made = Problem(chosen, loss, _exact(values), *begin[:2], tuple(notes), history=begin[2])
     return _started(made, start, x0)
 
@@ -155,20 +158,22 @@ def _of_model(
     notes: list[str] = []
     name, defaults, given = translate(optimizer, like, settings, notes, free=("weight_decay",))
     trained = models.read_model(model, data, criterion, optimizer)
-    live, decays = hasattr(optimizer, "param_groups"), []
+    live, shares = hasattr(optimizer, "param_groups"), [fmpq(1)] * len(trained.tensors)
     if live and settings.get("weight_decay") is None:
         decays = models.group_decays(optimizer, trained.tensors)
-        given["weight_decay"] = max(decays)
+        given["weight_decay"] = greatest = max(decays)
+        shares = [decay / greatest for decay in decays] if greatest else shares
     chosen, values, decay = _optimizer(name, defaults | given)
-    if "decoupled" in chosen.options:
-        if len(set(decays)) > 1:
-            raise InputError("groups that differ in a decoupled weight_decay are not modelled")
-        decays = []
-    network = trained.network.decayed(decays or [decay] * len(trained.tensors))
+    network = trained.network.decayed(decay, shares, "decoupled" in chosen.options)
+    chosen = _fitted(chosen, network)
     past = models.history(optimizer, trained.tensors, chosen) if live else None
     return Problem(
         chosen, network, _exact(values), None, trained.weights, tuple(notes), False, past
     )
+
+
+def _fitted(chosen: Rule, loss: Loss) -> Rule:
+    return rule(chosen.name, *sorted({*chosen.options, "grouped"})) if loss.shares else chosen
 
 
 def _optimizer(name: str, settings: Settings) -> tuple[Rule, Settings, fmpq]:

@@ -102,6 +102,11 @@ class Loss(ABC):
         return (fmpq(0),) * self.dimension
 
     @property
+    def shares(self) -> Sequence[fmpq]:
+        """How much of a decoupled decay each weight gets, from 0 to 1. Empty if all get all."""
+        return ()
+
+    @property
     def names(self) -> list[str]:
         """What sentences call the weights."""
         return ["w"]

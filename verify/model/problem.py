@@ -76,6 +76,8 @@ class Problem:
         self._check_start()
         if "decoupled" in self.rule.options:
             self._check_decoupled()
+        if bool(self.rule.own) != bool(self.loss.shares):
+            raise InputError("a decay is grouped exactly if a network's parameters differ in share")
         if not self.rule.translates and any(self.loss.origin):
             raise InputError(f"{self.rule.title} needs a loss in terms of the weights themselves")
 
@@ -241,6 +243,10 @@ class Problem:
             settings.append("eps inside")
         if "decoupled" in self.rule.options:
             settings.append("decay decoupled")
+        if self.rule.own:
+            shares = self.loss.shares
+            less = "less" if any(0 < share < 1 for share in shares) else "none"
+            settings.append(f"{less} of it on {sum(share < 1 for share in shares):,} weights")
         return f"{self.rule.title} with {', '.join(settings)}, on {self.loss}"
 
 

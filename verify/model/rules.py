@@ -19,6 +19,8 @@ q, X, B, M, w, m, u = symbols("q X B M w m u", real=True)
 W = Symbol("W", nonnegative=True)
 h, epsilon, beta, beta_2 = symbols("h epsilon beta beta_2", positive=True)
 beta_1, mu, decay = symbols("beta_1 mu lambda", nonnegative=True)
+# The part of a decoupled decay that one coordinate gets, if parameter groups differ in it.
+share = Symbol("s", nonnegative=True)
 # β₁ᵗ and β₂ᵗ in step t = 1, 2, … of a run, and the decay of which each is a power.
 power_1, power_2 = symbols("power_1 power_2", nonnegative=True)
 POWERS = {power_1: beta_1, power_2: beta_2}
@@ -91,6 +93,16 @@ class Rule:
     def parameters(self) -> tuple[Symbol, ...]:
         return tuple(SYMBOLS[name] for name in self.defaults)
 
+    @cached_property
+    def own(self) -> tuple[Symbol, ...]:
+        """The constants that differ from one coordinate to the next."""
+        return (share,) if "grouped" in self.options else ()
+
+    @cached_property
+    def inputs(self) -> tuple[Symbol, ...]:
+        """All that one coordinate's update depends on, but the settings."""
+        return (*self.own, *self.state, q)
+
     @property
     def adaptive(self) -> bool:
         return W in self.state
@@ -137,18 +149,23 @@ def _switches(**options: bool) -> tuple[str, ...]:
     return tuple(sorted(name for name, on in options.items() if on))
 
 
-def _decoupled(base: Rule) -> Rule:
-    """AdamW's and Keras's weight decay: each step also takes h·λ·x off the weights."""
+def _decayed(base: Rule, decoupled: bool, grouped: bool) -> Rule:
+    """AdamW's and Keras's weight decay: each step also takes h·λ·x off the weights, or if it is
+    `grouped` each weight's share of that."""
+    if not decoupled:
+        if grouped:
+            raise InputError("only a decoupled weight decay can be grouped")
+        return base
 
     def shrinking(update: tuple[Expr, ...]) -> tuple[Expr, ...]:
-        return (update[0] - h * decay * X, *update[1:])
+        return (update[0] - h * decay * (share if grouped else 1) * X, *update[1:])
 
     return replace(
         base,
         update=shrinking(base.update),
         corrected=base.corrected and shrinking(base.corrected),
         defaults={**base.defaults, "weight_decay": "0.01"},
-        options=tuple(sorted([*base.options, "decoupled"])),
+        options=tuple(sorted([*base.options, *_switches(decoupled=True, grouped=grouped)])),
     )
 
 
@@ -157,6 +174,7 @@ def rmsprop(
     centered: bool = False,
     with_momentum: bool = False,
     decoupled: bool = False,
+    grouped: bool = False,
 ) -> Rule:
     """B is PyTorch's momentum buffer, and Keras's divided by h.
 
@@ -177,10 +195,10 @@ def rmsprop(
     title = "Centered RMSProp" if centered else "RMSProp"
     base = Rule("rmsprop", title, (X, *state), (X - step, *state.values()), defaults, options)
     variants = ("eps_inside", "centered", "with_momentum")
-    return (_decoupled(base) if decoupled else base).argued(
+    return _decayed(base, decoupled, grouped).argued(
         {
             Argument.THRESHOLD: (*variants, "decoupled"),
-            Argument.COORDINATES_AT_REST: (*variants, "decoupled"),
+            Argument.COORDINATES_AT_REST: (*variants, "decoupled", "grouped"),
             Argument.ALTERNATION: variants,
             Argument.SATURATION: ["eps_inside"],
             Argument.DESCENT: ["eps_inside"],
@@ -191,7 +209,12 @@ def rmsprop(
     )
 
 
-def adam(eps_inside: bool = False, decoupled: bool = False, eps_uncorrected: bool = False) -> Rule:
+def adam(
+    eps_inside: bool = False,
+    decoupled: bool = False,
+    eps_uncorrected: bool = False,
+    grouped: bool = False,
+) -> Rule:
     """PyTorch and Optax add ε to the memory after its bias correction, and Keras before it."""
     mean, memory = beta_1 * M + (1 - beta_1) * q, _memory(beta_2)
     share = sqrt(1 - power_2)
@@ -206,10 +229,10 @@ def adam(eps_inside: bool = False, decoupled: bool = False, eps_uncorrected: boo
     title = "AdamW" if decoupled else "Adam"
     base = Rule("adam", title, (X, M, W), update, defaults, options, corrected)
     variants = ("eps_inside", "eps_uncorrected")
-    return (_decoupled(base) if decoupled else base).argued(
+    return _decayed(base, decoupled, grouped).argued(
         {
             Argument.THRESHOLD: (*variants, "decoupled"),
-            Argument.COORDINATES_AT_REST: (*variants, "decoupled"),
+            Argument.COORDINATES_AT_REST: (*variants, "decoupled", "grouped"),
             Argument.ALTERNATION: variants,
             Argument.SATURATION: variants,
             Argument.ENERGY: (*variants, "decoupled"),

@@ -162,7 +162,7 @@ def _witness(
     equation, units = _posed(kind, G, x)
     x, solve = _newton(equation, _downhill(G, x, 0) if kind is Critical else x * units)
     if solve is None and kind is Resting:  # where gradients are small, the decay acts as a penalty
-        x, solve = _newton(equation, _downhill(G, x, -1 / equation.gain(np.zeros(1)).item()))
+        x, solve = _newton(equation, _downhill(G, x, -equation.shares / equation.gain(0 * x)))
     if solve and kind in (Alternating, Returning):
         here, there = map(G.position, equation.states(x))
         if abs(here - there).max() < 1e-9 * abs(here).max():
@@ -229,12 +229,12 @@ def _solver(matrix: ndarray) -> Solver:
     return partial(lu_solve, factors, check_finite=False)
 
 
-def _downhill(G: Map, X: ndarray, decay: float) -> ndarray:
+def _downhill(G: Map, X: ndarray, decay: ndarray | float) -> ndarray:
     """Near a minimum of the loss with a penalty. Newton's method alone might find a saddle."""
 
     def objective(w: ndarray) -> tuple[float, ndarray]:
         value, gradient = G.loss.value(G.numbers, w).item(), G.loss.gradient(G.numbers, w)
-        return value + decay / 2 * w @ w, gradient + decay * w
+        return value + decay * w @ w / 2, gradient + decay * w
 
     limits = {"maxiter": 5000, "ftol": 0, "gtol": 1e-9, "maxcor": 30}
     return (

@@ -7,7 +7,7 @@ q = r > 0; the case q < 0 follows from the mirror symmetry T.
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from sympy import Dummy, Expr, Symbol, factor, factor_terms, nan, sqrt, zoo
+from sympy import Dummy, Expr, Mul, Symbol, factor, factor_terms, nan, sqrt, zoo
 
 from verify.model.errors import OutOfReach
 from verify.model.rules import Rule, W, h, q
@@ -18,7 +18,7 @@ r, SHARPNESS = Symbol("r", positive=True), Symbol("L", positive=True)
 
 @dataclass(frozen=True)
 class Steady:
-    """The reduced equation is position = q·gain(|q|)."""
+    """The reduced equation is position = q·gain(|q|); at rest, share·position = q·gain(|q|)."""
 
     state: tuple[Expr, ...]
     gain: Expr
@@ -63,7 +63,8 @@ def _steady(rule: Rule, sign: int) -> Steady:
             known[W] = sqrt(_solve_linear(balance, square))
         else:
             known[variable] = _solve_linear(_substitute(update, known) - sign * variable, variable)
-    position = known[rule.state[0]]
+    # At rest the position is inversely as its share of the decay, which may be zero.
+    position = known[rule.state[0]] * (Mul(*rule.own) if sign == 1 else 1)
     signs = [1 if variable == W else sign for variable in rule.state for _ in (*rule.state, q)]
     slopes = tuple(s * _substitute(p, known) for s, p in zip(signs, partials(rule)))
     if any(slope.has(nan, zoo) for slope in slopes):

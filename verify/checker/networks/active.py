@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from flint import fmpq
+
 from verify.core.arithmetic import Arithmetic, Matrix, Scalar, Vector
 from verify.losses.network.idle import active
 from verify.model.errors import OutOfReach
@@ -40,6 +42,10 @@ class Active(Loss):
     @property
     def idle(self) -> int:
         return self.whole.dimension - self.dimension
+
+    @property
+    def shares(self) -> Sequence[fmpq]:
+        return self.restricted(self.whole.shares)
 
     def restricted(self, state: Any) -> list[Any]:
         """The active coordinates of each variable."""

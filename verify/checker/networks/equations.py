@@ -99,7 +99,7 @@ class Returning:
 
 def _units(G: Map, partials: Sequence[Vector]) -> list[Vector]:
     rows = guesses.units(partials, len(G.rule.state)).tolist()
-    return [G.numbers.vector(list(map(G.numbers.number, row))) for row in rows]
+    return list(map(G.constants, rows))
 
 
 def _step(G: Map, partials: Sequence[Vector], state: Vector, units: Sequence[Vector]) -> Matrix:

@@ -144,7 +144,8 @@ def check_orbit(
     centre = _centre(loss, point, radius, problem.size if whole_state else problem.dimension)
     at_critical_point = period == 1 and problem.rule.translates
     # An idle weight stays where it is, unless a decay takes it to zero.
-    resting = [*point[: problem.dimension]] * problem.rule.translates
+    shares = problem.loss.shares or [not problem.rule.translates] * problem.dimension
+    resting = [fmpq(0) if share else x for x, share in zip(point, shares)]
     resting += [fmpq(0)] * (problem.size - len(resting))
 
     def attempt(balls: Exacting) -> NetworkOrbit:

@@ -72,8 +72,9 @@ class Steps:
         form, inputs = parts(rule), (*rule.state, q)
         self._square = self.map.bound(form.square, *inputs)
         self._steepest = [arb(0, x.abs_upper()) for x in self.map.bound(form.steepest)()]
-        self._update = self.map.bound(form.update, *inputs, *form.memory[:1], *POWERS)
-        self._partials = self.map.bound(form.partials, *inputs, *form.memory, *POWERS)
+        self._update = self.map.bound(form.update, *inputs, *form.memory[:1], *POWERS, *rule.own)
+        self._partials = self.map.bound(form.partials, *inputs, *form.memory, *POWERS, *rule.own)
+        self._own = [[own[i] for own in self.map.own] for i in range(problem.dimension)]
         self._decays = self.map.bound(tuple(POWERS.values()))() if rule.corrected else []
         # What one unit of each entry of a state is to the optimizer.
         units = (self.map.scale if y in (X, M, W) else 1 for y in rule.state)
@@ -91,7 +92,7 @@ class Steps:
 
     def step(self, state: Box, powers: Box, gradient: Box | None = None) -> Box:
         inputs = self._coordinates(state, gradient or self.map.gradient(state))
-        new = (self._update(*y, *self._root(y), *powers) for y in inputs)
+        new = (self._update(*y, *self._root(y), *powers, *own) for y, own in zip(inputs, self._own))
         return [x for variable in zip(*new) for x in variable]
 
     def slopes(self, centre: Box, radii: Box, powers: Box) -> Slopes:
@@ -119,7 +120,8 @@ class Steps:
         """The rule's slopes, in the order of `derivatives.partials`, and the rough rows."""
         inputs = self._coordinates(box, gradients)
         memories = list(map(self._memory, inputs))
-        slopes = [self._partials(*y, *memory, *powers) for y, memory in zip(inputs, memories)]
+        coordinates = zip(inputs, memories, self._own)
+        slopes = [self._partials(*y, *memory, *powers, *own) for y, memory, own in coordinates]
         require(all(map(arb.is_finite, chain(gradients, *slopes))), NOT_SMOOTH)
         rough = [
             V.rel_accuracy_bits() < SMOOTH_BITS or V.is_zero() for V, *_ in filter(None, memories)

@@ -71,6 +71,8 @@ class Ensemble:
         self.every = np.full(len(states), EVERY_ALONE if vectors == 1 else EVERY)
         rows = np.zeros((len(states), layout.tangent(vectors)))
         rows[:, : layout.size] = states
+        for k, own in enumerate(system.own):
+            rows[:, layout.own(k) : layout.own(k + 1)] = own
         values = [value[:, 0] for value in self.batch.settings.values()]
         for program in layout.programs:
             for name, constant in program.evaluate_constants(values).items():

@@ -24,7 +24,8 @@ _step = cache(Step)
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows of a block: state, scratch, powers, constants, Hessian, tangents and growth."""
+    """The rows of a block: state, scratch, the rule's own constants, powers, the other
+    constants, Hessian, tangents and growth."""
 
     rule: Rule
     dimension: int
@@ -51,10 +52,13 @@ class Layout:
     def scratch(self) -> int:
         return self.size
 
+    def own(self, k: int) -> int:
+        return self.scratch + (1 + k) * self.dimension
+
     @property
     def powers(self) -> int:
         """β₁ᵗ and β₂ᵗ after t steps; 0 once they are negligible, or if there is no correction."""
-        return self.scratch + self.dimension
+        return self.own(len(self.rule.own))
 
     @property
     def constants(self) -> int:
@@ -129,7 +133,9 @@ class _Writer:
 
         if self.layout.offset:
             gradient += f" + {self.at(self.layout.hessian + self.d**2 + i)}"
-        lines = load("z", "0", gradient) + shared
+        constants = range(len(self.layout.rule.own))
+        lines = [Line(f"own{k}", self.at(self.layout.own(k) + i)) for k in constants]
+        lines += load("z", "0", gradient) + shared
         for base, bend in bends.items():
             lines += load("dz", base, bend) + own + store(base, self.step.pushes)
         return lines + (store("0", self.step.updates) if moves else [])

@@ -35,6 +35,7 @@ class Step:
         inputs = (*rule.state, q)
         self.scalar.names.update({x: f"z{k}" for k, x in enumerate(inputs)})
         self.scalar.names.update({power: f"power{k}" for k, power in enumerate(POWERS)})
+        self.scalar.names.update({x: f"own{k}" for k, x in enumerate(rule.own)})
         self.updates = [self.scalar.name(update) for update in updates]
         variables = positions(len(gradient))
         self.loss.names.update({x: x.name for x in variables})

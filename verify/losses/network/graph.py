@@ -40,11 +40,13 @@ class Node(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """A trained tensor. It adds (decay/2)·‖w‖² to the loss."""
+    """A trained tensor. It adds (decay/2)·‖w‖² to the loss, and gets its `share` of the
+    optimizer's decoupled decay."""
 
     name: str
     shape: Shape
     decay: fmpq = fmpq(0)
+    share: fmpq = fmpq(1)
 
 
 def shape_of(

@@ -38,8 +38,8 @@ class Network(Loss):
     def __post_init__(self) -> None:
         for part in (self.nodes, self.parameters, self.data):
             require_within(len(part), graph.MAX_NODES, "nodes")
-        for name, shape, decay in self.parameters:
-            if not (graph.LABEL.fullmatch(name) and graph.is_shape(shape)):
+        for name, shape, decay, share in self.parameters:
+            if not (graph.LABEL.fullmatch(name) and graph.is_shape(shape) and 0 <= share <= 1):
                 raise InputError("a parameter of the network is empty or malformed")
             if not 0 <= decay <= LARGEST:
                 raise InputError("weight_decay must be one number, from 0 to 1e40")
@@ -102,10 +102,21 @@ class Network(Loss):
         sizes = (x.view(np.int64) & (2**63 - 1) for x in self.data)
         return any(((size > 0) & (size < 2**52)).any() for size in sizes)
 
-    def decayed(self, decays: Sequence[fmpq]) -> "Network":
-        """With this decay for each parameter."""
-        pairs = zip(self.parameters, decays, strict=True)
-        return replace(self, parameters=tuple(own._replace(decay=decay) for own, decay in pairs))
+    @cached_property
+    def shares(self) -> Sequence[fmpq]:
+        shares = tuple(own.share for own in self.parameters for _ in range(prod(own.shape)))
+        return shares if min(shares) < 1 else ()
+
+    def decayed(self, decay: fmpq, shares: Sequence[fmpq], decoupled: bool) -> "Network":
+        """Each parameter gets its share of the decay: from the optimizer if that is `decoupled`,
+        and otherwise in the loss."""
+        parameters = (
+            Parameter(name, shape, share=share)
+            if decoupled
+            else Parameter(name, shape, share * decay)
+            for (name, shape, *_), share in zip(self.parameters, shares, strict=True)
+        )
+        return replace(self, parameters=tuple(parameters))
 
     def tape(self, numbers: Arithmetic, x: Vector) -> Tape:
         t = tensors(numbers, x)
