@@ -27,7 +27,7 @@ from tests.mutation.hypotheses import Hypotheses
 ROOT = Path(__file__).parents[2]
 LOG = ROOT / ".pytest_cache" / "mutants.jsonl"
 LIBRARIES = ("sympy", "numba", "scipy.linalg", "pydantic", "typer", "mpmath", "flint")
-UNTRUSTED = "verify/core/hints.py"
+UNTRUSTED = "core/hints.py checker/networks/guesses.py losses/network/builder.py"
 
 
 class Group(NamedTuple):
@@ -55,9 +55,11 @@ GROUPS = {
     ),
     "checker": Group(
         Hypotheses,
-        "checker/**/*.py surveys/audit.py surveys/format.py surveys/netcdf.py",
-        "checker certificates surveys/test_audit.py surveys/test_cells.py"
-        " core/test_arb_balls.py core/test_maps.py core/test_results.py",
+        "checker/**/*.py losses/**/*.py model/*.py symbolic/program.py symbolic/steady.py"
+        " certificates/networks.py files/checking.py"
+        " surveys/audit.py surveys/format.py surveys/grid.py surveys/netcdf.py",
+        "checker certificates model networks surveys/test_audit.py surveys/test_cells.py"
+        " surveys/test_grid.py core/test_arb_balls.py core/test_maps.py core/test_results.py",
     ),
 }
 
@@ -83,10 +85,13 @@ def excuses():
     return {name for entry in listed["excuse"] for name in entry["mutants"]}
 
 
+def entries():
+    return map(json.loads, LOG.read_text("utf-8").splitlines())
+
+
 def logged():
     """The last outcome of each mutant, by its name and the digest of the code around it."""
-    entries = map(json.loads, LOG.read_text("utf-8").splitlines())
-    return {(name, digest): outcome for name, digest, outcome, _ in entries}
+    return {(name, digest): outcome for name, digest, outcome, _ in entries()}
 
 
 def note(mutant, outcome, killer):
@@ -99,7 +104,8 @@ def file_of(name):
 
 
 def judge(attempt, jobs, durations):
-    """Each mutant with its outcome. Tests that killed its neighbours go first, then quick ones."""
+    """Each mutant with its outcome. The likeliest tests go first: the one that last killed it,
+    those that killed its neighbours, and then the quick ones."""
 
     @cache
     def require_passing(test):
@@ -108,9 +114,12 @@ def judge(attempt, jobs, durations):
             sys.exit(f"With no mutant, a fork does not pass {test}")
 
     killers = defaultdict(list)
+    last = {name: killer for name, _, _, killer in entries() if killer}
     for mutant, tests in jobs:
         first = killers[mutant.name.partition(":")[0]]
-        order = sorted(tests, key=lambda test: (test not in first, durations[test]))
+        order = sorted(
+            tests, key=lambda t: (t != last.get(mutant.name), t not in first, durations[t])
+        )
         outcome, killer = running.trial(attempt, mutant.name, order)
         if killer:
             require_passing(killer)
@@ -194,7 +203,8 @@ def main():
     LOG.open("a" if arguments.resume or arguments.report else "w").close()
     for library in LIBRARIES:
         importlib.import_module(library)
-    taken, well, skipped = {UNTRUSTED}, True, set() if arguments.excused else excuses()
+    taken, well = set(matching("verify", UNTRUSTED)), True
+    skipped = set() if arguments.excused else excuses()
     for name, group in GROUPS.items():
         files = [file for file in matching("verify", group.files) if file not in taken]
         taken.update(files)
