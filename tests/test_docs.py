@@ -46,3 +46,7 @@ def test_links_lead_to_files(page):
 
 def test_the_published_schema_is_current():
     assert json.loads((ROOT / "docs" / "certificate.schema.json").read_text()) == verify.schema()
+
+
+def test_the_citation_names_this_release():
+    assert f"version: {verify.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()

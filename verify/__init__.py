@@ -10,10 +10,13 @@ import importlib
 from pathlib import Path
 from typing import Any
 
+__version__ = "0.2.0"
+
 # The stub lists the public names. Each is imported on first use, so that checking never loads
 # Numba or SciPy.
 _STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
-_HOMES = {alias.name: line.module for line in _STUB.body for alias in line.names}
+_IMPORTS = [line for line in _STUB.body if isinstance(line, ast.ImportFrom)]
+_HOMES = {alias.name: line.module for line in _IMPORTS for alias in line.names}
 __all__ = list(_HOMES)
 
 

@@ -47,3 +47,5 @@ from verify.report.projections import (
 from verify.report.writing import write_report as write_report
 from verify.surveys.driver import survey as survey
 from verify.surveys.survey import Survey as Survey, load_survey as load_survey
+
+__version__: str

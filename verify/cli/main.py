@@ -8,6 +8,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Annotated
 
+from verify import __version__
 from verify.cli import commands
 from verify.cli.failures import exit_codes, steady_streams
 
@@ -42,9 +43,7 @@ def application() -> "typer.Typer":
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"verify {version('verify')}")
+        print(f"verify {__version__}")
         sys.exit(0)
 
 

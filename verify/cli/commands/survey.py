@@ -60,7 +60,7 @@ def _dask_client(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: install verify[dask]") from None
+        raise InputError("--scheduler needs Dask: pip install distributed") from None
     try:
         return Client(address, set_as_default=False)
     except (ValueError, OSError) as error:
