@@ -21,6 +21,7 @@ from verify.core.values import confirms
 from verify.core.witness import first_fault
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
+from verify.model.progress import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,7 +105,7 @@ def audit(document: Any, arb_only: bool = False) -> Audit:
     problem = restore_problem(stored.problem)
     results: list[Result] = []
     faults = []
-    for number, claimed in enumerate(stored.results, 1):
+    for number, claimed in enumerate(counted(stored.results, "Done", "results"), 1):
         if claimed.verdict == Verdict.UNDECIDED:
             results.append(undecided(_known(claimed), problem, "the file claims nothing here"))
             continue

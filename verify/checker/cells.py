@@ -28,6 +28,7 @@ from verify.model.errors import Undecided
 from verify.model.exact import precision
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.model.rules import Argument
 from verify.surveys.grid import Cells
 
@@ -56,9 +57,11 @@ def check_cells(
         for kind, radius in product(PROVABLE, RADII):
             chosen = np.flatnonzero(left & textless & (motion == kind))
             for batch in (chosen[k : k + most] for k in range(0, len(chosen), most)):
+                tick()
                 left[batch] = ~in_floats(cells.take(batch), kind, states[batch], radius)
     numbers = np.flatnonzero(left).tolist()
     for k, problem in zip(numbers, cells.problems(numbers)):
+        tick()
         if motion[k] not in PROVABLE:
             reason: str | None = f"no cell of the class {Motion(motion[k]).label} can be proved"
         elif states is None or witnesses[k] != "":

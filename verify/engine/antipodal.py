@@ -8,6 +8,7 @@ import numpy as np
 from verify.core import equations
 from verify.engine.newton import max_norm, newton
 from verify.engine.system import System
+from verify.model.progress import tick
 
 # Up to this dimension every face of the cube is tried; beyond it, a sample of the corners.
 ALL_FACES = 5
@@ -31,6 +32,7 @@ class Reduced(equations.Reduced):
     def ascend(self, X: np.ndarray, steps: int = 300) -> np.ndarray:
         """Iterate X ↦ q·gain(|q|), which raises the potential Φ as A is positive definite."""
         for _ in range(steps):
+            tick()
             X = self.image(X @ self.hessian)
         return X
 
@@ -89,6 +91,7 @@ def without_repeats(positions: np.ndarray) -> np.ndarray:
     """One of each ±X, with its first sizeable coordinate positive."""
     kept = []
     while len(positions):
+        tick()
         X = positions[0]
         kept.append(X * np.sign(X[np.abs(X) > 1e-6 * max_norm(X)][0]))
         gaps = np.minimum(max_norm(positions - X), max_norm(positions + X))

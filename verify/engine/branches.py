@@ -15,7 +15,7 @@ from verify.engine.iterate import Iterate
 from verify.engine.system import System
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
-from verify.model.progress import watched
+from verify.model.progress import counted, watched
 
 MAX_SIZE = 120
 MAX_PERIOD = 64
@@ -100,7 +100,9 @@ class _Search:
         self.bifurcations: list[Bifurcation] = []
 
     def run(self, system: System) -> Iterator[Branch]:
-        for coordinate in np.linspace(self.high, self.low, SEARCHES):
+        for coordinate in counted(
+            np.linspace(self.high, self.low, SEARCHES), "Seeking cycles", "settings"
+        ):
             there = system.replace(**{self.axis.name: self.axis.value(coordinate)})
             waiting = seeds(there, self.axis, self.period)
             while waiting:
@@ -129,7 +131,7 @@ class _Search:
             return point
 
         points = points_along(correct, seed, direction, _longest, equation.amplitude)
-        for point in itertools.islice(points, MAX_POINTS):
+        for point in counted(itertools.islice(points, MAX_POINTS), "Following", "points"):
             if not self.low <= point[0] <= self.high:
                 end = self.low if point[0] < self.low else self.high
                 if (previous[0] - end) * (point[0] - end) < 0 and abs(previous[0] - end) > 1e-13:

@@ -12,6 +12,7 @@ from verify.model.errors import InputError
 from verify.model.exact import excerpt
 from verify.model.motion import Motion
 from verify.model.problem import Problem, require_problem
+from verify.model.progress import tick
 from verify.model.rules import Argument
 
 STEPS = 50_000
@@ -138,6 +139,7 @@ def recurrence(window: np.ndarray) -> np.ndarray:
     between states two steps apart. These are e₁ and e₂ of the paper's equation (56)."""
     errors = np.empty((len(window), 2))
     for rows in slices(len(window), window.shape[1] * window.shape[2], CACHED_ENTRIES):
+        tick()
         some = window[rows]
         size = np.sqrt(np.maximum(1, _squares(some).max(axis=1)))
         for p in (1, 2):

@@ -14,7 +14,7 @@ from verify.engine.sweep import Arrays, Protocol, run_protocol
 from verify.engine.system import System
 from verify.model.motion import Motion
 from verify.model.problem import Problem
-from verify.model.progress import watched
+from verify.model.progress import tick, watched
 
 # Averages are taken over several stretches, whose scatter is their error.
 STRETCHES, SAMPLES = 4, 2**14
@@ -85,6 +85,7 @@ def label_attractors(signature: np.ndarray, motion: np.ndarray) -> np.ndarray:
         errors = errors.copy()
         errors[chaotic] = np.maximum(errors[chaotic], np.median(errors[chaotic]))
     for label in range(MAX_ATTRACTORS):
+        tick()
         if not len(left):
             break
         first = left[0]

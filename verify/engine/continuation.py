@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem, require_problem
+from verify.model.progress import tick
 
 Point: TypeAlias = Any
 Corrector = Callable[[Point, Point], Point]
@@ -77,6 +78,7 @@ def points_along(
     point, tangent, step = start, direction * (1 / length(direction)), FIRST_STEP
     planned = step
     while step >= SHORTEST_STEP and amplitude(point) > COLLAPSED:
+        tick()
         guess = point + tangent * step
         try:
             following = correct(guess, tangent)

@@ -6,6 +6,7 @@ import numpy as np
 
 from verify.engine.antipodal import Reduced
 from verify.engine.system import System
+from verify.model.progress import tick
 
 MAX_STEPS = 2000
 # Steps are in log h. One that moves X by more than the share may have jumped to another branch.
@@ -17,6 +18,7 @@ def climb(hessian: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """Change single signs while that raises sᵀAs. The end is admissible (Theorem 5.10)."""
     signs = signs.copy()
     for _ in range(MAX_STEPS):
+        tick()
         gains = np.diag(hessian) - signs * (hessian @ signs)
         if gains.max() <= 0:
             break
@@ -34,6 +36,7 @@ def from_corner(system: System, signs: np.ndarray, lr_from: float) -> np.ndarray
     lr, step = max(target, 2 * lr_from), LONGEST_STEP
     position = Reduced(system.replace(lr=lr)).ascend(signs / 2)
     for _ in range(MAX_STEPS):
+        tick()
         if lr == target:
             return position
         lower = max(target, lr * math.exp(-step))

@@ -11,6 +11,7 @@ from verify.engine.newton import max_norm, newton
 from verify.engine.starts import scattered
 from verify.engine.system import System
 from verify.model.motion import Motion
+from verify.model.progress import tick
 
 STARTS = 32
 ITERATIONS = 80
@@ -33,6 +34,7 @@ def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
     resting = []
     order, last = np.arange(len(points)), np.full(len(points), np.inf)
     for _ in range(3 * ITERATIONS):
+        tick()
         usable = _finite(system.gradient(points)) & _finite(system.hessian(points))
         usable &= np.isfinite(system.value(points))
         points, order = points[usable], order[usable]
@@ -91,6 +93,7 @@ def find_rests(system: System, seen: np.ndarray) -> np.ndarray:
     if not found.all():
         eps, lost = system.settings["eps"], seeds[~found]
         for power in range(max(0, math.ceil(math.log2(1e8 / eps))), 0, -1):
+            tick()
             lost, _ = _rests(system.replace(eps=eps * 2.0**power), lost, 4)
         points[~found], found[~found] = _rests(system, lost, ITERATIONS)
     return _different(points[found], SAME * max_norm(points[found]))
@@ -167,6 +170,7 @@ def _jumps(pairs: np.ndarray) -> np.ndarray:
 def _different(points: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
     kept = []
     while len(points):
+        tick()
         kept.append(points[0])
         others = max_norm(points - points[0]) > tolerances[0] + 1e-20
         points, tolerances = points[others], tolerances[others]

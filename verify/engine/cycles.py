@@ -16,6 +16,7 @@ from verify.engine.periodic import defects, shoot, shooting_matrix
 from verify.engine.starts import scattered
 from verify.engine.system import System
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 STARTS = 16
 
@@ -84,6 +85,7 @@ class Equation(ABC):
         point = guess
         with suppress(np.linalg.LinAlgError):
             for _ in range(10):
+                tick()
                 residual, rows = self._linearize(point)
                 scale = max(1, np.abs(point[1:]).max())
                 if np.abs(residual).max() <= 1e-16 * scale:
@@ -143,6 +145,7 @@ def seeds(system: System, axis: Axis, period: int) -> list[tuple[Equation, np.nd
         return [(equation, equation.point(coordinate, X)) for X in find_orbits(system)]
     found: list[tuple[Equation, np.ndarray]] = []
     for guess in _guesses(system, period):
+        tick()
         with suppress(Undecided):
             states = shoot(system, guess).states
             unit = max(1.0, system.scale * np.abs(states).max())

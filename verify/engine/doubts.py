@@ -11,6 +11,7 @@ from verify.engine.batch import Batch, slices
 from verify.engine.kernels.kernel import Ensemble
 from verify.engine.multipliers import MAX_SIZE, moduli, two_step_moduli
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 # In units of `_unit`, a weight has arrived this near a critical point, or if it moves this little.
 ARRIVED, STILL = 1e-5, 1e-6
@@ -72,6 +73,7 @@ def unsettled(
     doubt[rows] = Doubt.UNSTABLE_ORBIT
     candidates = np.flatnonzero(resting)
     for piece in slices(len(candidates), batch.size**2):
+        tick()
         rows = candidates[piece]
         doubt[rows] = _false_rest(batch.take(rows), window[rows], growing[rows])
     return doubt

@@ -3,6 +3,7 @@
 import numpy as np
 
 from verify.engine.batch import Batch, slices
+from verify.model.progress import tick
 
 # Beyond this size of state, eigenvalues cost far more than a run.
 MAX_SIZE = 600
@@ -25,6 +26,7 @@ def two_step_moduli(batch: Batch, orbit: np.ndarray) -> np.ndarray:
     """The moduli of the multipliers of each row's first two steps, largest first; NaN if none."""
     found = np.empty((len(orbit), batch.size))
     for rows in slices(len(orbit), batch.size**2):
+        tick()
         found[rows] = _two_step_moduli(batch.take(rows), orbit[rows])
     return found
 

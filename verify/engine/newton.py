@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from verify.core.equations import Reduced
+from verify.model.progress import tick
 
 
 def max_norm(rows: np.ndarray) -> np.ndarray:
@@ -30,6 +31,7 @@ def newton(
     """
     points, last, moving = points.copy(), np.full(len(points), np.nan), np.arange(len(points))
     for _ in range(steps):
+        tick()
         residuals, jacobians = equation.residual(points[moving]), equation.jacobian(points[moving])
         usable = np.isfinite(np.linalg.slogdet(jacobians).logabsdet + max_norm(residuals))
         last[moving[~usable]], moving = np.nan, moving[usable]

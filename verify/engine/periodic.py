@@ -16,7 +16,7 @@ from verify.engine.starts import AUTONOMOUS, age_of_start, start
 from verify.engine.system import System
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
-from verify.model.progress import watched
+from verify.model.progress import tick, watched
 
 LONGEST = 20_000
 MAX_ENTRIES = 5 * 10**7  # in the Jacobians along one orbit
@@ -82,6 +82,7 @@ def shoot(system: System, states: np.ndarray) -> Orbit:
         raise InputError(f"the period times the state's size squared is beyond {MAX_ENTRIES:,}")
     step, previous = Iterate(system), np.inf
     for _ in range(40):
+        tick()
         residual = defects(step, states)
         error = np.abs(residual).max() / max(np.abs(states).max(), 1e-30)
         if converged(error, previous, noise=1e-12):

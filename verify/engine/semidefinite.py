@@ -3,6 +3,7 @@
 import numpy as np
 
 from verify.model.errors import OutOfReach
+from verify.model.progress import tick
 
 GAP = 1e-3
 
@@ -15,6 +16,7 @@ def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray:
     slack = dual = np.broadcast_to(1e6 * np.eye(pencil.shape[-1]), pencil[0].shape)
     try:
         for _ in range(120):
+            tick()
             matrices = pencil[0] + np.tensordot(x, pencil[1:], 1)
             if np.linalg.eigvalsh(matrices).min() > 0:
                 best = x

@@ -92,9 +92,9 @@ def task(
         tasks.remove(own)
 
 
-def counted(items: Iterable[T], title: str, unit: str) -> Iterator[T]:
+def counted(items: Iterable[T], title: str, unit: str, total: int | None = None) -> Iterator[T]:
     """The items, as a task that advances after each."""
-    with task(title, unit, len(items) if isinstance(items, Sized) else None) as advance:
+    with task(title, unit, len(items) if isinstance(items, Sized) else total) as advance:
         for item in items:
             yield item
             advance()

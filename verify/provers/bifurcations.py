@@ -14,6 +14,7 @@ from verify.engine.system import System
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import keeping
 from verify.provers.periodic import require_moving
 from verify.provers.refine import isolate, polish, stability_frame
 
@@ -47,21 +48,23 @@ def prove_each(claim: str, problem: Problem, period: int | None) -> list[Result]
     assert problem.range
     period = PERIOD if period is None else period
     ReturnMap(problem, 1, False)  # refuses a state that is too large, before any search
-    results: list[tuple[float, Result]] = []
-    for candidate in _candidates(problem, period):
-        if candidate.claim == claim:
-            result = prove_candidate(problem, candidate)
-            if all(distinct(result, other) for _, other in results):
-                results.append((candidate.at, result))
-        if len(results) * problem.size**2 > BUDGET:
-            break
+    places: dict[Result, float] = {}
+    with keeping(list[Result]()) as results:
+        for candidate in _candidates(problem, period):
+            if candidate.claim == claim:
+                result = prove_candidate(problem, candidate)
+                if all(distinct(result, other) for other in results):
+                    results.append(result)
+                    places[result] = candidate.at
+            if len(results) * problem.size**2 > BUDGET:
+                break
     if not results:
         name, interval = problem.range
         raise Undecided(
             f"continuation found none for {name} in {interval}, on the cycles that it followed; "
             "try a wider range, or another period"
         )
-    return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+    return sorted(results, key=places.__getitem__)
 
 
 def _candidates(problem: Problem, period: int) -> Iterator[Candidate]:

@@ -20,6 +20,7 @@ from verify.engine.tori.torus import Circle
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.provers.normal_bundle import NormalBundle, above_noise, modes_of, truncated
 from verify.provers.refine import text
 
@@ -52,6 +53,7 @@ class PreciseCurves:
         """The bundle and its form, from a grid on which the defect is within tolerance."""
         reason = UNRESOLVED
         while self.angles <= 4 * MAX_MODES:
+            tick()
             if len(self.modes) * self.angles * self.step.system.size**2 > MAX_ENTRIES:
                 break
             try:
@@ -69,6 +71,7 @@ class PreciseCurves:
         """Newton's method with the defect in Arb, for as long as it gains."""
         previous = math.inf
         while tolerance <= (error := np.abs(defect := self._defect()).max()) < previous / 2:
+            tick()
             self._add(*bundle.correction(defect))
             previous = error
         return bool(error < tolerance)
@@ -83,6 +86,7 @@ class PreciseCurves:
         count = len(self.modes)
         signs, defect = self.step.signs.astype(int).tolist(), []
         for j in range(count):
+            tick()
             here = self._values(self.modes[j], arb(0))
             there = self._values(self.modes[(j + 1) % count], self.rotation)
             for z, goal in zip(here, there):
@@ -166,6 +170,7 @@ def _subdivide(
 def _widest(bounds: Bounds) -> tuple[int, float]:
     """The exponent of the widest radius that leaves room to spare, and the defect it allows."""
     for exponent in EXPONENTS:
+        tick()
         radius = fmpq(1, 10**exponent)
         e0 = radius / (4 * bounds.q0**1.5 * (1 + bounds.k1 * bounds.l0))
         roomy = replace(bounds, e0=e0, e1=MAX_ARCS * e0, b=4 * bounds.b, m=2 * bounds.m)

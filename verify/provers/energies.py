@@ -23,6 +23,7 @@ from verify.checker.sharpness import side
 from verify.engine.semidefinite import minimize
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import tick
 
 # `certify` leaves larger problems to `prove`.
 QUICK_DIMENSION, QUICK_COST = 200, 10**6
@@ -75,6 +76,7 @@ def _sampled(step: Step, rate: float, margin: float) -> np.ndarray:
     def matrices(x: list[float]) -> list[np.ndarray]:
         V, stack, scalars = Energy.of(x), [], []
         for rho, sizes in samples:
+            tick()
             jump = max(0, 1 - float(rho))
             for part in inequalities(step, V, rate, rho):
                 form, constant, slope, cap = symmetric(part.form), *map(float, part[1:])
@@ -113,6 +115,7 @@ def least_diagonal(problem: Problem) -> list[float]:
     A = np.array(ceiling(problem).tolist(), dtype=float)
     V = np.random.default_rng(0).normal(size=(len(A), 2 + int((2 * len(A)) ** 0.5)))
     for _ in range(300):
+        tick()
         V = A @ V
         V /= (D := np.linalg.norm(V, axis=1) + 1e-12 * (A.max() or 1))[:, None]
     excess = np.linalg.eigvalsh(A / np.sqrt(D) / np.sqrt(D)[:, None])[-1]

@@ -12,6 +12,7 @@ import numpy as np
 from verify.engine.iterate import Iterate
 from verify.engine.tori import fourier
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 MAX_DOUBLINGS = 32
 NOT_ATTRACTING = (
@@ -60,6 +61,7 @@ class NormalBundle:
         self.products: list[tuple[int, np.ndarray, np.ndarray]] = []
         product = self.projection @ self.J
         while not np.abs(product).max() < 1e-13:
+            tick()
             if len(self.products) == MAX_DOUBLINGS:
                 raise Undecided(NOT_ATTRACTING)
             k = 2 ** len(self.products)
@@ -75,6 +77,7 @@ class NormalBundle:
         """The ℓ for which a long product of Jacobians tends to K′ℓᵀ. Its form is smoothest."""
         product, best, misfit = self.J, None, 0.1
         for doubling in range(MAX_DOUBLINGS):
+            tick()
             tangent = self.ahead(self.tangent, 2**doubling)
             covector = product.mT @ tangent / (tangent.mT @ tangent)
             error = np.abs(product - tangent @ covector.mT).max() / np.abs(product).max()
@@ -95,6 +98,7 @@ class NormalBundle:
             if np.abs(total).max() < 1e-2:
                 return form
             for k, product, _ in self.products:
+                tick()
                 total = total + product.mT @ self.ahead(total, k) @ product
                 total = _cleaned(total)
             form = form + total
@@ -104,6 +108,7 @@ class NormalBundle:
         """The modes of Δ, and δω, with JΔ − Δ₊ − K′₊δω = −defect. Here Δ = v + ξK′."""
         total, steps = self.projection @ defect, 1
         for k, _, later in self.products:
+            tick()
             total, steps = later @ total + self.ahead(total, k), 2 * k
         v = self.ahead(total, -steps)
         # ξ₊ − ξ + δω = ℓ₊·(defect + Jv), which is diagonal in Fourier space.

@@ -17,6 +17,7 @@ from verify.engine.system import System
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.provers.refine import text
 
 # Past this multiplier, the forms come from one linear system with period × size⁴ entries.
@@ -64,6 +65,7 @@ def _polish(problem: Problem, orbit: Orbit, jacobians: np.ndarray, digits: int) 
     G, solver = Map(problem), factorize(shooting_matrix(jacobians))
     points = [[arb(x) for x in state] for state in orbit.states.tolist()]
     for _ in range(12):
+        tick()
         steps = zip(points, points[1:] + points[:1])
         defects = [float(a - b) for z, after in steps for a, b in zip(G.step(z), after)]
         change = solver.solve(np.array(defects)).reshape(orbit.states.shape)
@@ -79,6 +81,7 @@ def stein_forms(jacobians: np.ndarray) -> np.ndarray:
     period, size, _ = jacobians.shape
     monodromy = np.eye(size)
     for J in jacobians:
+        tick()
         monodromy = J @ monodromy
     growth = np.abs(np.linalg.eigvals(monodromy)).max() if np.isfinite(monodromy).all() else np.inf
     mild = growth < MILD
@@ -99,6 +102,7 @@ def _by_recursion(jacobians: np.ndarray, monodromy: np.ndarray) -> np.ndarray:
 
     def lap(form: np.ndarray) -> np.ndarray:
         for j in reversed(range(len(jacobians))):
+            tick()
             forms[j] = form = unit + jacobians[j].T @ form @ jacobians[j]
         return form
 

@@ -12,6 +12,7 @@ from verify.core.values import TINY
 from verify.core.zeros import Function, Jacobian, unique_zero
 from verify.model.errors import Undecided
 from verify.model.exact import rational, spell, to_decimal
+from verify.model.progress import tick
 
 # Eigenvectors in high precision are affordable up to this size.
 MAX_PRECISE_FRAME = 40
@@ -30,6 +31,7 @@ def polish(function: Function, jacobian: Jacobian, guess: Sequence[Any]) -> list
     """Newton's method on midpoints, until three quarters of the working precision are settled."""
     point = [arb(x).mid() for x in guess]
     for _ in range(60):
+        tick()
         try:
             residual, slope = column(function(point)), jacobian(point).mid()
             step = slope.solve(residual.mid(), algorithm="approx")
@@ -64,6 +66,7 @@ def isolate(
     magnitude = to_decimal(largest(map(abs, point)).mid().fmpq(), 1).adjusted()
     digits = 2
     while digits < ctx.dps:
+        tick()
         radius = f"1e{magnitude - digits}"
         try:
             zero = unique_zero(function, jacobian, exact, [rational(radius)] * len(point))
@@ -85,6 +88,7 @@ def stability_frame(matrix: arb_mat) -> dict[str, Any] | None:
     if size <= MAX_PRECISE_FRAME:
         attempts.append(lambda: _precise_frame(matrix, noise))
     for attempt in attempts:
+        tick()
         try:
             frame = attempt()
             unstable_count(matrix, Frame.model_validate(frame))

@@ -17,6 +17,7 @@ from verify.core.stein import MARGINAL, Frame, unstable_count
 from verify.core.values import about, at_least
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import Interval, rational, show, to_decimal
+from verify.model.progress import task, tick
 from verify.provers.refine import floats, polish, stability_frame, text
 
 DIGITS = 22
@@ -48,7 +49,8 @@ class Cover:
                 raise self._stuck("steps became too short, as they do near a bifurcation")
             target = rational(to_decimal(self.lr * (1 + rational(length)), DIGITS))
             try:
-                self._advance(min(target, high))
+                with task(f"At lr = {float(self.lr):.5g}, on the way to {float(high):.5g}"):
+                    self._advance(min(target, high))
                 length = min(length * GROWTH, LONGEST)
             except Undecided as reason:
                 length /= 2
@@ -153,6 +155,7 @@ def _balanced_frame(matrix: arb_mat) -> dict[str, Any]:
     harm = np.where(together, 0, harm / np.outer(margins, margins)) ** 2
     scales = np.ones(len(middle))
     for _ in range(12):
+        tick()
         scaled = harm * np.outer(scales, 1 / scales) ** 2 + 1e-12
         scales *= (together @ scaled.sum(axis=0) / (together @ scaled.sum(axis=1))) ** 0.15
     rows = [[_like(entry, scale) for entry in row] for row, scale in zip(frame["rows"], scales)]

@@ -11,6 +11,7 @@ from verify.checker.adaptive.saturation import Saturation
 from verify.core.arb_balls import largest
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import rational, show
+from verify.model.progress import counted, tick
 from verify.provers.refine import polish, text
 
 # A cell is searched for a solution once its sides are this short, relative to their place.
@@ -40,9 +41,12 @@ class Search:
         self.small_cuts = 0
 
     def run(self) -> dict[str, Any]:
-        for orthant in orthants(self.form, self.equation.ratio):
+        ratio = self.equation.ratio
+        total = 2 ** (ratio.nrows() - 1)
+        for orthant in counted(orthants(self.form, ratio), "Subdividing", "orthants", total):
             pending = [orthant.whole()]
             while pending:
+                tick()
                 if len(self.steps) + 2 > self.budget:
                     raise TooLong(f"the subdivision needs more than {self.budget:,} steps")
                 pending += self._treat(orthant, pending.pop())

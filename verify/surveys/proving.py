@@ -13,6 +13,7 @@ from verify.engine.system import System
 from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.provers.minima import prove_minimum
 from verify.provers.networks import prove_network_cycle
 from verify.provers.orbit import prove_antipodal, prove_cycle, prove_rest
@@ -27,6 +28,7 @@ def prove_cells(cells: Cells, motion: np.ndarray, final: np.ndarray) -> dict[str
     failures = check_cells(cells.take(settled), motion[settled], final[settled], witnesses[settled])
     hard = settled[list(failures)]
     for k, problem in zip(hard, cells.problems(hard)):
+        tick()
         with suppress(Undecided):
             result = _search(problem, motion[k], final[k])
             if shortfall(result, motion[k]) is None:

@@ -16,6 +16,7 @@ from verify.core.maps import Map
 from verify.core.zeros import unique_zero
 from verify.model.exact import Interval
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.model.real_roots import MAX_POLYNOMIAL, characteristic_polynomial
 
 
@@ -25,6 +26,7 @@ def require_near_threshold(problem: Problem) -> int:
     form, loss = saturation(problem), hessian_of(problem)
     moving = []
     for block in blocks(loss.rows):
+        tick()
         above, equal = spectrum_above(block, form.squared_sharpness)
         require(above <= 1 and not equal, "a second eigenvalue has reached the threshold")
         moving += [block] * above

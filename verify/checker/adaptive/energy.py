@@ -19,6 +19,7 @@ from verify.losses.quadratic import MAX_DIMENSION
 from verify.model.errors import OutOfReach
 from verify.model.exact import Interval, endpoints
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.model.rules import Argument
 
 ENERGY = Theorem("an energy that falls bounds every run", "docs/claims/mean-gradient.md")
@@ -228,6 +229,7 @@ def verified(step: Step, numbers: Sequence[fmpq], rate: fmpq | int = 0) -> Energ
     half = endpoints(arb(step.beta.low).rsqrt()).high / 2
     pieces = [(half, half)]
     for _ in range(MAX_PIECES):
+        tick()
         centre, radius = pieces.pop()
         rho = ball(centre, radius)
         sizes = step.sizes(rho)

@@ -20,6 +20,7 @@ from verify.core.witness import Exact, Model
 from verify.model.errors import OutOfReach
 from verify.model.exact import Interval, show
 from verify.model.problem import Problem
+from verify.model.progress import counted, tick
 
 ON_QUADRATICS = True
 OVER_A_RANGE = OVER_A_BOX = True
@@ -144,7 +145,7 @@ def _check_chain(line: Line, chain: Chain) -> tuple[int, list[arb]]:
     _require_well_formed(line, chain)
     lr, point, pad, frames = chain.lr, chain.point, chain.pieces[0].pad, None
     counts = []
-    for piece in chain.pieces:
+    for piece in counted(chain.pieces, "Along the branch", "pieces"):
         # This box lies in those of both neighbours, so they hold the same orbit here.
         _orbit_at(problem, lr, point, list(map(min, pad, piece.pad)))
         stretch, frames = Stretch(problem, lr, piece.lr), piece.frame or frames
@@ -154,6 +155,7 @@ def _check_chain(line: Line, chain: Chain) -> tuple[int, list[arb]]:
             counts.append(0)
         elif frames and problem.dimension <= MAX_FRAMED and len(counts) < MAX_PIECES:
             for decays, frame in _parts(line.decays, frames):
+                tick()
                 counts.append(unstable_count(stretch.monodromy_over(gradient, decays), frame))
         else:
             raise OutOfReach(f"a piece has no frame, too many, or one past dimension {MAX_FRAMED}")

@@ -21,6 +21,7 @@ from verify.core.conclusions import KRAWCZYK, Conclusion, Theorem
 from verify.core.witness import Exact, Model
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import counted, tick
 
 ON_QUADRATICS = True
 # The cells depend on the precision, so a witness is made at one of these.
@@ -102,7 +103,7 @@ def _count(form: Saturation, block: fmpq_mat, above: int, plan: Subdivision | No
     _require_different_orbits(Equation(form, ratio), plan.boxes)
     steps = iter(plan.steps.split())
     boxes = {f"b{i}": box for i, box in enumerate(plan.boxes)}
-    for orthant in orthants(form, ratio):
+    for orthant in counted(orthants(form, ratio), "Following the cuts", "orthants"):
         _require_no_others(orthant, plan.gap, boxes, steps)
     return len(plan.boxes)
 
@@ -113,7 +114,9 @@ def _require_different_orbits(equation: Equation, boxes: list[Box]) -> None:
     require(fitting, "a box has the wrong dimension")
     # Solutions with different values of |w·u| are neither equal nor opposite. Any w is sound.
     weights = [(arb(i) / size).exp() for i in range(size)]
-    zeros = (equation.isolate(box.centre, box.radii) for box in boxes)
+    zeros = (
+        equation.isolate(box.centre, box.radii) for box in counted(boxes, "Isolating", "orbits")
+    )
     keys = sorted((abs(sum(map(mul, weights, u))) for u in zeros), key=arb.mid)
     rising = all(a < b for a, b in pairwise([arb(0), *keys]))
     require(rising, "a box may hold the minimum, or the same orbit as another box")
@@ -126,6 +129,7 @@ def _require_no_others(
     pending: list[Cell | None] = [orthant.whole()]
     axes = {f"x{i}": i for i in range(len(orthant.signs))}
     while pending:
+        tick()
         cell, step = pending.pop(), next(steps, "")
         if step in axes:
             pending += cut(cell, axes[step]) if cell else [None, None]

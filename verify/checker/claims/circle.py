@@ -17,6 +17,7 @@ from verify.core.inertia import require_definite
 from verify.core.values import about, at_most
 from verify.model.exact import Interval, endpoints
 from verify.model.problem import Problem
+from verify.model.progress import tick
 
 PRECISIONS = (256,)
 
@@ -69,6 +70,7 @@ def check(problem: Problem, witness: Witness) -> AttractingCircle:
     bounds, pieces = curves.measure()
     lipschitz, slip = graph_transform(bounds, witness.radius)
     for piece in pieces:
+        tick()
         require_embedded(piece, witness.radius, lipschitz * curves.width)
 
     count = len(witness.components)
@@ -112,6 +114,7 @@ def require_embedded(piece: Sequence[Series], radius: fmpq, wobble: arb) -> None
     spans = [endpoints(box[axis]) for box in boxes]
     passed: list[int] = []
     for i in sorted(range(len(boxes)), key=lambda i: spans[i].low):
+        tick()
         passed = [j for j in passed if spans[j].high >= spans[i].low]
         for j in passed:
             require(apart(boxes[i], boxes[j]) or abs(i - j) in (1, len(boxes) - 1), reason)

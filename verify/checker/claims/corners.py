@@ -19,6 +19,7 @@ from verify.core.witness import Exact, Model
 from verify.losses.quadratic import Quadratic
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import tick
 
 ON_QUADRATICS = True
 # All 2ᵈ⁻¹ pairs of corners are counted up to this dimension.
@@ -95,6 +96,7 @@ def largest_c(loss: Quadratic, corner: Corner) -> fmpq:
     """Up to this c, X ↦ q/(2(|q| + c)) maps the corner's box into itself and contracts it."""
     s, radius, limits = signs(corner.signs), corner.radius, []
     for i, (margin, row) in enumerate(zip(margins(loss, s), loss.rows)):
+        tick()
         if not margin > 0:
             raise Refuted(
                 f"The corner {corner.signs} is not admissible: sᵢ(As)ᵢ is "

@@ -16,6 +16,7 @@ from verify.core.witness import Model
 from verify.losses.quadratic import Quadratic
 from verify.model.errors import Undecided
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.model.real_roots import roots_above
 
 ON_QUADRATICS = True
@@ -57,6 +58,7 @@ def check(problem: Problem, witness: Witness) -> Generic:
     L, shifted = top.greatest, top.greatest - arb_mat(loss.rows)
     e = _unit_eigenvector(L, shifted)
     for i, entry in enumerate(e):
+        tick()
         if nonzero(entry):
             continue
         if _vanishes(loss, top, i):

@@ -23,6 +23,7 @@ from verify.core.values import about
 from verify.core.witness import Exact, Model
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import counted, tick
 
 MAX_SIZE = 200
 # period × size², the number of Jacobian entries along the orbit.
@@ -116,11 +117,12 @@ def _shadowed(problem: Problem, witness: Witness) -> tuple[list[list[arb]], int]
     points = [[arb(x) for x in point] for point in witness.points]
     forms = [arb_mat(symmetric_rows(form, size)) for form in witness.forms]
 
-    steps = zip(points, points[1:] + points[:1])
+    steps = zip(counted(points, "Along the orbit", "steps"), points[1:] + points[:1])
     defect = norm(a - b for point, after in steps for a, b in zip(G.step(point), after))
     # If the forms decrease on a ball of three times this radius, the orbit is within this distance.
     distance = (4 * largest(map(norm, forms)) + 1) * defect
     for point, form, after in zip(points, forms, forms[1:] + forms[:1]):
+        tick()
         J = G.jacobian([ball(x, 3 * distance) for x in point])
         require_lowered(form - fmpq(1, 2), J, after, NOT_HYPERBOLIC)
     cycle = [[ball(x, distance) for x in point] for point in points]

@@ -22,6 +22,7 @@ from verify.core.witness import Exact, Model
 from verify.core.zeros import unique_zero
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import tick
 
 MAX_STEPS = 128
 MAX_SIZE = 120
@@ -74,6 +75,7 @@ class ReturnMap:
             curve = [z, dz, 0 * z][:terms]
             chain = jets.derivative(G, curve)
             for _ in range(self.steps - 1):
+                tick()
                 curve = jets.image(G, curve)
                 chain = jets.product(jets.derivative(G, curve), chain)
             curve = jets.image(G, curve)
@@ -85,6 +87,7 @@ class ReturnMap:
         """Every point of the orbit of G through a fixed point of H."""
         G, points = Map(self.problem, None, **{self.name: at}), [z.entries()]
         for _ in range(self.steps - 1):
+            tick()
             points.append(G.step(points[-1]))
         return points + [G.mirror(point) for point in points] if self.mirrored else points
 

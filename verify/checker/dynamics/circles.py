@@ -18,6 +18,7 @@ from verify.core.maps import Map
 from verify.core.witness import Exact, Model
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
+from verify.model.progress import counted, tick
 
 MAX_SIZE = 40
 MAX_MODES = 2048
@@ -97,10 +98,11 @@ class Curves:
         pieces: list[list[Series]] = [[] for _ in self.K]
         with jets.expansion(self.witness.terms):
             G = Map(self.problem, jets.Taylor())
-            for i in range(0, self.witness.arcs, every):
+            for i in counted(range(0, self.witness.arcs, every), "Bounding", "arcs"):
                 angle = 2 * i * self.width
                 here, there = (waves(angle + x, self.modes) for x in (0, self.witness.rotation))
                 for j, piece in enumerate(pieces):
+                    tick()
                     K = self.K[j].on(here, self.witness.terms)
                     local.append(self._on_arc(G, j, K, here, there))
                     piece.append(K.whole[:2])

@@ -8,6 +8,7 @@ from flint import arb, arb_mat
 from verify.checker.dynamics.jets import Series
 from verify.checker.dynamics.orbits import norm
 from verify.core.arb_balls import ball, column
+from verify.model.progress import tick
 
 
 class Arc(NamedTuple):
@@ -52,6 +53,7 @@ class Fourier:
         self.width, self.terms, self.shape, self.count = width, terms, shape, len(rows)
         levels = [[[arb(x) for x in row] for row in rows]]
         for order in range(1, terms + 2):
+            tick()
             levels.append([_differentiate(row, width / order) for row in levels[-1]])
         self._taylor = arb_mat([row for level in levels[:-1] for row in level])
         # Bounds on each Taylor coefficient of each entry, all around the circle.

@@ -55,6 +55,7 @@ def command(
             from verify.engine.tori.families import continued
 
             found = continued(found, False, **target).refined(tolerance)
-    if plot:
-        style.save(circles.plot_circles({repr(found): found}), plot)
-    deliver(Summary(found), output, as_json)
+        summary = Summary(found)
+        if plot:
+            style.save(circles.plot_circles({repr(found): found}), plot)
+    deliver(summary, output, as_json)

@@ -20,7 +20,7 @@ from verify.engine.tori.torus import Circle, Torus
 from verify.model.errors import InputError, Undecided
 from verify.model.exact import excerpt, rational
 from verify.model.problem import DOMAINS, Problem
-from verify.model.progress import watched
+from verify.model.progress import counted, watched
 from verify.model.rules import Argument, rule
 
 T = TypeVar("T", bound=Torus)
@@ -62,7 +62,7 @@ class _Family:
         )
         _, allowed = DOMAINS[self.axis.name]
         before = self.start
-        for point in itertools.islice(found, MAX_POINTS):
+        for point in counted(itertools.islice(found, MAX_POINTS), "Following", "members"):
             if self._passes_end(before, point):
                 yield self._at_end(before, point)
                 return

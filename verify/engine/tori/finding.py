@@ -15,7 +15,7 @@ from verify.engine.tori.newton import natural_units
 from verify.engine.tori.torus import Circle, Torus, checked_tolerance
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem
-from verify.model.progress import watched
+from verify.model.progress import task, watched
 
 PATIENCE = 2**26
 FIRST_WAIT = 2**15
@@ -66,7 +66,8 @@ def _approached(
     require_count("patience", patience, 1)
     run = Ensemble(system, state[None], ages=age)
     try:
-        return _wait(run, system, rank, patience)
+        with task("Waiting for the run to settle"):
+            return _wait(run, system, rank, patience)
     except Undecided:  # what looked like rest, chaos or divergence may be something else
         if doubt := observe(run, discard=0).doubt[0]:
             raise Undecided(f"the run {REASONS[doubt]}") from None

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import fft
 
 from verify.engine.batch import slices
+from verify.model.progress import tick
 
 SIZES = sorted(3**a * 5**b * 7**c for a, b, c in itertools.product(range(14), range(9), range(4)))
 
@@ -75,6 +76,7 @@ def evaluate(values: np.ndarray, angles: np.ndarray) -> np.ndarray:
     spectrum[1:] *= 2
     rows = np.empty((len(angles), values.shape[-1]))
     for piece in slices(len(angles), len(spectrum)):
+        tick()
         total = np.tensordot(_waves(angles[piece, 0], len(spectrum)), spectrum, 1)
         for axis in axes[1:]:
             modes = fft.fftfreq(values.shape[axis], 1 / values.shape[axis])

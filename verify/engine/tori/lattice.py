@@ -14,6 +14,7 @@ from scipy.linalg import lu_factor, lu_solve
 from verify.engine.periodic import factorize, shooting_matrix
 from verify.engine.tori.fourier import shifted
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 Solve = Callable[[np.ndarray], np.ndarray]
 
@@ -62,6 +63,7 @@ def _marching(jacobians: np.ndarray, rotation: float, damping: float) -> Solve:
 
     product = np.eye(points * size).reshape(points, size, -1)
     for jacobian in jacobians:
+        tick()
         product = (back @ (jacobian @ product).reshape(points, -1)).reshape(product.shape)
     if not np.abs(product).max() < 1e12:
         raise Undecided("the torus repels too strongly for this method")
@@ -71,6 +73,7 @@ def _marching(jacobians: np.ndarray, rotation: float, damping: float) -> Solve:
         loops = np.empty((len(rows) + 1, points, size, 1))
         loops[0, ..., 0] = loop
         for j, (jacobian, row) in enumerate(zip(jacobians, rows)):
+            tick()
             np.matmul(back, (jacobian @ loops[j])[..., 0] - row, out=loops[j + 1, ..., 0])
         return loops[..., 0]
 

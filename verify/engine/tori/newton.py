@@ -11,6 +11,7 @@ from verify.engine.periodic import MAX_ENTRIES
 from verify.engine.tori.fourier import derivative, grid_size, profile, resample, shifted
 from verify.engine.tori.lattice import approximate_inverse, fraction
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 MAX_POINTS = (2**17, 160)  # along each angle
 MAX_STEPS = 30
@@ -66,6 +67,7 @@ class Invariance:
         """The solution near `guess`. With a `normal` the setting is free, on that hyperplane."""
         point, before, previous = guess, guess, np.inf
         for _ in range(MAX_STEPS):
+            tick()
             residual, missed = self._residual(point)
             error = float(np.abs(residual).max())
             if error + sum(missed) <= self.tolerance:

@@ -10,6 +10,7 @@ from verify.engine.cocycle import birkhoff_weights, generic_frame, qr_iteration
 from verify.engine.iterate import Iterate
 from verify.engine.tori.fourier import derivative, evaluate, jet, resample
 from verify.engine.tori.lattice import fraction
+from verify.model.progress import tick
 
 # The orbit is put back on the torus this often, so that it cannot leave one that repels.
 LEG = 32
@@ -50,6 +51,7 @@ def _legs(
     angles = (angle + np.outer(LEG * np.arange(count), rotation)) % 1
     starts = evaluate(jet(values), angles).reshape(count, rank + 1, size)
     for piece in slices(count, LEG * size**2):
+        tick()
         states = np.stack(step.orbit(starts[piece, 0], LEG), axis=1)
         yield from zip(starts[piece, 1:], step.jacobian(states))
 
@@ -68,6 +70,7 @@ def orientable(step: Iterate, values: np.ndarray, rotation: np.ndarray) -> bool 
     jacobians -= ahead[:, :, None] * (ahead[:, None] @ jacobians)  # keep what lies across
     lines, vector = np.empty_like(tangents), generic_frame(values.shape[-1])[0]
     for _ in range(3 + 2**16 // count):
+        tick()
         for place, jacobian in zip(order, jacobians):
             lines[place] = vector = vector / np.sqrt(vector @ vector)
             vector = jacobian @ vector

@@ -19,6 +19,7 @@ from verify.engine.system import System
 from verify.model.errors import Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.provers.refine import text
 from verify.provers.selection import collect
 
@@ -72,6 +73,7 @@ def _widest(trap: Trap) -> tuple[arb, arb]:
     best = 1 - trap.rate(trap.least_radius, None)
     radius = (1 / extent(trap)).mid()
     for _ in range(TRIES):
+        tick()
         with suppress(Undecided):
             if (gap := 1 - trap.rate(radius, None)) > best / 4:
                 return radius, gap
@@ -83,6 +85,7 @@ def _earliest(trap: Trap, radius: arb, gap: arb) -> int:
     """An age from which bias correction takes little of the contraction."""
     age = 1
     while age < 2**52:
+        tick()
         with suppress(Undecided):
             if trap.defect(age) < gap * radius / 4 and 1 - trap.rate(radius, age) > gap * 3 / 4:
                 return age

@@ -13,6 +13,7 @@ from verify.core.results import Result, Verdict, decide
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision, rational, to_decimal
 from verify.model.problem import Problem
+from verify.model.progress import tick
 
 
 def prove(problem: Problem) -> list[Result]:
@@ -56,6 +57,7 @@ def _reach_of_theorem(line: Line, threshold: arb) -> fmpq | None:
     """A learning rate of the range, well above h*, up to which `require_near_threshold` holds."""
     excess = (line.high / threshold - 1).min(arb(1))
     while (excess := excess * 0.75) > 1e-13:
+        tick()
         lr = rational(to_decimal((threshold * (1 + excess)).mid().fmpq(), 18))
         if lr < line.low:
             break

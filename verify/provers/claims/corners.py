@@ -13,6 +13,7 @@ from verify.core.values import at_least
 from verify.losses.quadratic import Quadratic
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import keeping
 from verify.provers.orbit import prove_antipodal
 from verify.provers.selection import collect
 
@@ -30,7 +31,8 @@ def prove(problem: Problem) -> list[Result]:
     with precision(128):
         if not result.proved or side(problem) != "above":
             return [result]
-    return [result, *collect(_orbits(result), limit=max(1, 4000 // loss.dimension**2))]
+    with keeping([result]):
+        return [result, *collect(_orbits(result), limit=max(1, 4000 // loss.dimension**2))]
 
 
 def _climbed(loss: Quadratic) -> Iterator[str]:

@@ -20,6 +20,7 @@ from verify.engine.system import System
 from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.model.progress import keeping
 from verify.model.rules import Argument
 from verify.provers.orbit import prove_rest
 from verify.provers.selection import collect
@@ -72,7 +73,8 @@ def for_certify(problem: Problem, exploration: Exploration) -> list[Result | str
         rests = [] if rests_at_minima(problem) else _rests(problem, exploration)
     except Undecided as reason:
         rests = [undecided("periodic", problem, reason)]
-    return [*rests, *(_cycle(problem, exploration) if problem.size <= MAX_SIZE else [])]
+    with keeping(rests):
+        return [*rests, *(_cycle(problem, exploration) if problem.size <= MAX_SIZE else [])]
 
 
 def reduces_to_positions(problem: Problem) -> bool:
