@@ -47,6 +47,9 @@ class Argument(Enum):
     ALTERNATION = auto()
     # The rule's derivatives at |q| decide stability even where a coordinate has no gradient.
     COORDINATES_AT_REST = auto()
+    # It has ALTERNATION, or else this holds at each coordinate with no decoupled decay: if the
+    # buffers return after two steps, then those steps cancel exactly if the gradients do.
+    SHIFTS = auto()
     # It is one of the linear methods of the edge coupling.
     LINEAR = auto()
     # It has the normal form of RMSProp and Adam, in which a settled step saturates.
@@ -199,6 +202,7 @@ def rmsprop(
         {
             Argument.THRESHOLD: (*variants, "decoupled"),
             Argument.COORDINATES_AT_REST: (*variants, "decoupled", "grouped"),
+            Argument.SHIFTS: (*variants, "decoupled", "grouped"),
             Argument.ALTERNATION: variants,
             Argument.SATURATION: ["eps_inside"],
             Argument.DESCENT: ["eps_inside"],
@@ -233,6 +237,7 @@ def adam(
         {
             Argument.THRESHOLD: (*variants, "decoupled"),
             Argument.COORDINATES_AT_REST: (*variants, "decoupled", "grouped"),
+            Argument.SHIFTS: (*variants, "decoupled", "grouped"),
             Argument.ALTERNATION: variants,
             Argument.SATURATION: variants,
             Argument.ENERGY: (*variants, "decoupled"),
@@ -241,7 +246,14 @@ def adam(
 
 
 _LINEAR = dict.fromkeys(
-    (Argument.THRESHOLD, Argument.ALTERNATION, Argument.COORDINATES_AT_REST, Argument.LINEAR), ()
+    (
+        Argument.THRESHOLD,
+        Argument.ALTERNATION,
+        Argument.COORDINATES_AT_REST,
+        Argument.SHIFTS,
+        Argument.LINEAR,
+    ),
+    (),
 )
 
 

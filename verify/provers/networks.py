@@ -18,7 +18,7 @@ from scipy.linalg import lu_factor, lu_solve
 from scipy.optimize import minimize
 
 from verify.checker.networks.active import Active
-from verify.checker.networks.equations import Alternating, Critical, Resting, Returning
+from verify.checker.networks.equations import Alternating, Critical, Pinned, Resting, Returning
 from verify.checker.networks.proofs import alternates
 from verify.core.arb_balls import Arb
 from verify.core.batches import FloatBalls
@@ -160,9 +160,13 @@ def _witness(
     loss = FloatActive(problem)
     G, x = Map(loss.problem, Floats()), np.array(loss.restricted(guess))
     equation, units = _posed(kind, G, x)
-    x, solve = _newton(equation, _downhill(G, x, 0) if kind is Critical else x * units)
+
+    def solved(near: ndarray) -> tuple[ndarray, Solver | None]:
+        return _newton(Pinned(equation, loss.pins, near), near)
+
+    x, solve = solved(_downhill(G, x, 0) if kind is Critical else x * units)
     if solve is None and kind is Resting:  # where gradients are small, the decay acts as a penalty
-        x, solve = _newton(equation, _downhill(G, x, -equation.shares / equation.gain(0 * x)))
+        x, solve = solved(_downhill(G, x, -equation.shares / equation.gain(0 * x)))
     if solve and kind in (Alternating, Returning):
         here, there = map(G.position, equation.states(x))
         if abs(here - there).max() < 1e-9 * abs(here).max():
@@ -189,7 +193,8 @@ def _polished(
     problem: Problem, kind: Any, guess: ndarray, units: ndarray, solve: Solver, size: float
 ) -> list[arb] | None:
     point = list(map(arb, guess.tolist()))
-    equation, own = _posed(kind, Map(Active(problem).problem, Arb()), point)
+    equation, own = _posed(kind, Map((loss := Active(problem)).problem, Arb()), point)
+    equation = Pinned(equation, loss.pins, point)  # the units of a position are 1
     for _ in range(8):
         residual = equation.residual(list(map(mul, point, own.tolist())))
         step = solve(np.array(residual, dtype=float) * units / own)

@@ -15,6 +15,7 @@ from verify.engine.periodic import find_orbit, shoot
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.losses.network.idle import active
+from verify.losses.network.shifts import free_parameters
 from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
@@ -75,7 +76,7 @@ class _Search:
     def __init__(self, system: System) -> None:
         assert system.loss.network
         self.system, self.problem = system, system.problem
-        self.kept = active(system.loss.network)
+        self.kept, self.free = active(system.loss.network), free_parameters(self.problem)
         self.results: dict[int, Result] = {}
         self.tolerances = {2: RETURN_OF_TWO} | dict.fromkeys([1, *range(3, WINDOW // 2)], RETURN)
 
@@ -118,8 +119,8 @@ class _Search:
         seen = [self._arrival(stage, limit)]
         run = after_arrival(self.problem, stage.steps, len(_points(limit)))
         if run is None:
-            return Certificate(self.problem, [limit], seen, [FOLLOW])
-        apart = np.abs(_points(limit) - limit_of(run))[:, self.kept].max(axis=1).min()
+            return Certificate(self.problem, [limit], seen, [FOLLOW] * (not self.free))
+        apart = np.abs(self._essential(_points(limit) - limit_of(run))).max(axis=1).min()
         if apart > self._near(limit):
             seen.append(
                 self._sentence(f"The run in floats ended {apart:.2g} from the exact run's limit")
@@ -143,6 +144,9 @@ class _Search:
 
     def _sentence(self, text: str) -> str:
         which = " that affects the loss" * (len(self.kept) < self.problem.dimension)
+        which += f", up to a shift of {' and '.join(own.name for own in self.free)}" * bool(
+            self.free
+        )
         assumed = conditions(self.problem, age_of_start(self.problem))
         return f"{text}, by the farthest weight{which} ({assumed})."
 
@@ -184,15 +188,22 @@ class _Search:
                 yield result
 
     def _near(self, result: Result) -> float:
-        X = _points(result)[:, self.kept]
+        X = self._essential(_points(result))
         return float(AT_ORBIT * np.ptp(X, axis=0).max() or AT_POINT * np.abs(X).max(initial=1e-3))
 
     def _weights(self, states: np.ndarray) -> np.ndarray:
-        return self.system.weights(states)[:, self.kept]
+        return self._essential(self.system.weights(states))
+
+    def _essential(self, weights: np.ndarray) -> np.ndarray:
+        """Without the idle weights, and without the shifts of the free parameters."""
+        centred = weights.copy()
+        for own in self.free:
+            centred[:, own.indices] -= weights[:, own.indices].mean(axis=1, keepdims=True)
+        return centred[:, self.kept]
 
     def _distances(self, states: np.ndarray, result: Result) -> np.ndarray:
         X = self._weights(states)
-        return np.min([np.abs(X - x).max(axis=1) for x in _points(result)[:, self.kept]], axis=0)
+        return np.min([np.abs(X - x).max(axis=1) for x in self._essential(_points(result))], axis=0)
 
 
 def _points(result: Result) -> np.ndarray:

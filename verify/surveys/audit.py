@@ -10,6 +10,7 @@ import numpy as np
 from verify.certificates.audit import Audit
 from verify.certificates.certificate import Certificate
 from verify.checker.cells import check_cells, rests_at_minima
+from verify.losses.network.shifts import free_parameters
 from verify.model.exact import show
 from verify.model.progress import task
 from verify.surveys.format import CLASSES, final_states, require_variable, restore_grid
@@ -48,6 +49,8 @@ class SurveyAudit(Audit):
         orbit = "period-two orbit"
         if problem.singular:
             point, orbit = "subspace of minima", "family of period-two orbits"
+        elif free_parameters(problem):
+            point, orbit = "family of points of rest", "family of period-two orbits"
         return [
             f"A survey of {len(self.grid):,} cells varies this problem over {axes}.",
             f"Proved, {problem.scope}: in {self.confirmed['fixed-point']:,} cells a {point} "

@@ -25,6 +25,7 @@ from verify.core.arb_balls import largest
 from verify.core.arithmetic import require
 from verify.core.conclusions import Theorem
 from verify.core.witness import Model
+from verify.losses.network.shifts import free_parameters
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision
 from verify.model.loss import Squares
@@ -87,6 +88,11 @@ def check(problem: Problem, witness: Witness) -> Run:
         raise OutOfReach("a run needs a start: give the weights as x0")
     if theorems := everywhere(problem):
         return Run(problem, steps=0, assumed=theorems, **limits.at_model(problem))
+    if (free := free_parameters(problem)) and not valley_of(problem):
+        raise OutOfReach(
+            f"adding one number to all of {free[0].name} changes no loss, so no limit is isolated: "
+            "give it a weight decay, or use `certify`, which proves orbits up to that shift"
+        )
     most = witness.steps + witness.period * work.STEPS_PER_POINT
     for balls in work.arithmetics(problem, most, witness.bits):
         try:

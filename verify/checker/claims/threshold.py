@@ -183,6 +183,7 @@ class NetworkThreshold(Threshold):
     found: Detail[networks.Minimum]
     critical_sharpness: arb | None = field(default=None, kw_only=True)
     idle: int | None = field(default=None, kw_only=True)
+    free: int | None = field(default=None, kw_only=True)
 
     @property
     def theorems(self) -> list[Theorem]:
@@ -190,7 +191,7 @@ class NetworkThreshold(Threshold):
 
     @property
     def points(self) -> list[Any]:
-        return [self.found.active]
+        return [self.found.unshifted]
 
     @property
     def statement(self) -> str:
@@ -203,7 +204,7 @@ class NetworkThreshold(Threshold):
     @property
     def _exists(self) -> str:
         return (
-            f"{networks.without_idle(self.idle)}The {networks.loss_name(self.problem)} has a "
+            f"{networks.set_aside(self.problem, self.idle)}The {networks.loss_name(self.problem)} has a "
             f"strict local minimum of {about(self.loss, 6)}, with sharpness "
             f"{about(self.sharpness, 6)}."
         )
@@ -291,6 +292,7 @@ def _network(problem: Problem, point: list[fmpq], radius: fmpq) -> NetworkThresh
         minimum=found.weights,
         critical_sharpness=None if problem.box else levels[0],
         idle=found.idle,
+        free=found.free,
     )
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
 from flint import fmpq
 
 from verify.core.arithmetic import Arithmetic, Matrix, Scalar, Vector
 from verify.losses.network.idle import active
+from verify.losses.network.shifts import free_parameters
 from verify.model.errors import OutOfReach
 from verify.model.loss import Loss
 from verify.model.problem import Problem
@@ -32,6 +34,12 @@ class Active(Loss):
         self.whole, self.kept = network, active(network)
         if not len(self.kept):
             raise OutOfReach("no weight affects the loss")
+        # For each free parameter, where its entries lie among the active weights.
+        places = (
+            np.flatnonzero(np.isin(self.kept, own.indices)) for own in free_parameters(problem)
+        )
+        self.free: list[list[int]] = [each.tolist() for each in places if len(each)]
+        self.pins = {each[0] for each in self.free}
         self.problem = replace(problem, loss=self, start=None, x0=None, history=None)
         self._known: dict[Any, Any] = {}
 
@@ -58,6 +66,11 @@ class Active(Loss):
         for place, x in zip(self.restricted(range(len(whole))), state, strict=True):
             whole[place] = x
         return whole
+
+    def unshifted(self, position: Sequence[Any]) -> list[Any]:
+        """The same for every shift of a position: each free parameter less its first entry."""
+        first = {i: position[each[0]] for each in self.free for i in each}
+        return [x - first[i] if i in first else x for i, x in enumerate(position)]
 
     def value(self, numbers: Arithmetic, x: Vector) -> Scalar:
         return self._once(self._first_order, numbers, x)[0]

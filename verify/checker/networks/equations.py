@@ -4,8 +4,9 @@ Besides a `residual` and its `jacobian`, each equation gives the `states` of the
 and the `monodromy`, a matrix whose eigenvalues are the orbit's multipliers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import add, mul, sub, truediv
+from typing import Any
 
 from verify.checker.networks import guesses
 from verify.core.arithmetic import Matrix, Vector
@@ -95,6 +96,29 @@ class Returning:
     def monodromy(self, y: Vector) -> Matrix:
         G, states = self.map, reversed(self.states(y))
         return self.numbers.product(*(_step(G, G.partials(z), z, self.blocks) for z in states))
+
+
+class Pinned:
+    """An equation with some unknowns held where they are at `near`, in place of their equations.
+
+    One entry of each free parameter is pinned, and its equation follows from the others'.
+    """
+
+    def __init__(self, equation: Any, pins: Collection[int], near: Vector) -> None:
+        self.equation, self.pins, self.near = equation, pins, near
+        G = equation.map
+        self.numbers, self.held = G.numbers, G.constants([int(i in pins) for i in range(len(near))])
+
+    def residual(self, y: Vector) -> Vector:
+        terms = self.held, self.equation.residual(y), y, self.near
+        return self.numbers.map(lambda held, f, a, b: (1 - held) * f + held * (a - b), *terms)
+
+    def jacobian(self, y: Vector) -> Matrix:
+        numbers, whole = self.numbers, self.equation.jacobian(y)
+        if not self.pins:  # which spares a large matrix its copies
+            return whole
+        others = numbers.map(lambda held: 1 - held, self.held)
+        return numbers.scaled(others, whole) + numbers.diagonal(self.held)
 
 
 def _units(G: Map, partials: Sequence[Vector]) -> list[Vector]:

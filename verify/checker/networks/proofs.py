@@ -10,16 +10,18 @@ from flint import arb, fmpq
 
 from verify.checker.edge_coupling.two_cycles import name_points
 from verify.checker.networks.active import Active
-from verify.checker.networks.equations import Alternating, Critical, Resting, Returning
+from verify.checker.networks.equations import Alternating, Critical, Pinned, Resting, Returning
 from verify.checker.networks.matrices import Exacting, Large
 from verify.checker.networks.spectra import greatest_eigenvalue, is_definite, unstable_count
 from verify.checker.sharpness import ALTERNATION, BALANCE, critical_sharpness
 from verify.core.arb_balls import apart, largest, require
+from verify.core.arithmetic import Matrix
 from verify.core.conclusions import KRAWCZYK, STEIN, Detail, Invariant, Theorem, describe
 from verify.core.maps import Map
 from verify.core.results import ARB_ONLY
 from verify.core.values import about
 from verify.core.zeros import krawczyk
+from verify.losses.network.shifts import free_parameters
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.problem import Problem
 from verify.model.rules import Argument
@@ -33,15 +35,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class NetworkOrbit(Invariant):
-    """A point of rest or a two-cycle. `unstable` leaves out the `idle` weights."""
+    """A point of rest or a two-cycle. `unstable` leaves out the `idle` weights, and the shifts of
+    the `free` parameters."""
 
     period: int
     loss: arb
     sharpness: Any
     cycle: Detail[list[list[arb]]]  # the states
     active: Detail[list[list[arb]]]  # the positions, without the idle weights
+    unshifted: Detail[list[list[arb]]]
     assumed: Detail[list[Theorem]]
     idle: int | None = field(default=None, kw_only=True)
+    free: int | None = field(default=None, kw_only=True)
 
     @property
     def theorems(self) -> list[Theorem]:
@@ -49,7 +54,7 @@ class NetworkOrbit(Invariant):
 
     @property
     def points(self) -> list[list[arb]]:
-        return self.active
+        return self.unshifted
 
     def listed(self) -> dict[str, Any]:
         G, values = Map(self.problem), super().listed()
@@ -68,7 +73,7 @@ class NetworkOrbit(Invariant):
     def statement(self) -> str:
         orbit = "a fixed point" if self.period == 1 else "an orbit of least period two"
         return (
-            f"{without_idle(self.idle)}There is {orbit} at the stated weights, and the loss is "
+            f"{set_aside(self.problem, self.idle)}There is {orbit} at the stated weights, and the loss is "
             f"smooth near it. {describe(self.unstable)} {self._figures}"
         )
 
@@ -77,7 +82,7 @@ class NetworkOrbit(Invariant):
         fates = {None: "exists, of undecided stability", 0: "attracts nearby states"}
         orbit = "A point of rest" if self.period == 1 else "A period-two orbit"
         fate = fates.get(self.unstable, "exists but is unstable")
-        return f"{without_idle(self.idle)}{orbit} {fate}. {self._figures}"
+        return f"{set_aside(self.problem, self.idle)}{orbit} {fate}. {self._figures}"
 
     @property
     def _figures(self) -> str:
@@ -104,17 +109,24 @@ def loss_name(problem: Problem) -> str:
     return "loss, with its decay," if network and network.has_decay else "loss"
 
 
-def without_idle(count: int | None) -> str:
-    words = f"Leave out the weights that only ever meet zeros in the data ({count} of them). "
-    return words if count else ""
+def set_aside(problem: Problem, idle: int | None) -> str:
+    """What a result about a network does not see."""
+    names = " or of ".join(own.name for own in free_parameters(problem))
+    left_out = f"Leave out the weights that only ever meet zeros in the data ({idle} of them). "
+    shifted = (
+        f"Count states as the same if they differ by one number added to all of {names}, which "
+        "changes no loss and no step. "
+    )
+    return left_out * bool(idle) + shifted * bool(names)
 
 
 class Minimum(NamedTuple):
     weights: list[Any]
-    active: list[arb]
+    unshifted: list[arb]
     sharpness: arb
     loss: arb
     idle: int | None
+    free: int | None
     assumed: list[Theorem]
 
 
@@ -126,12 +138,13 @@ def check_minimum(problem: Problem, point: Sequence[fmpq], radius: fmpq) -> Mini
     def attempt(balls: Exacting) -> Minimum:
         G = Map(loss.problem, balls)
         scale = problem["lr"] if problem.rule.adaptive else 1
-        X = _isolated(Critical(G), [x / scale for x in centre], radius / scale, balls)
-        require(is_definite(G.hessian(X), balls), "the critical point is not shown to be a minimum")
+        X = _isolated(Critical(G), loss, [x / scale for x in centre], radius / scale, balls)
+        bowl = _plus(G.hessian(X), [(pin, pin, 1) for pin in loss.pins], balls)
+        require(is_definite(bowl, balls), "the critical point is not shown to be a minimum")
         weights, sharpness = G.weights(X), greatest_eigenvalue(G.hessian(X), balls)
-        assumed = [KRAWCZYK, NETWORKS]
-        whole = loss.extended(weights, point)
-        return Minimum(whole, weights, sharpness, G.value(X), loss.idle or None, assumed)
+        places = loss.extended(weights, point), loss.unshifted(weights)
+        counts = loss.idle or None, len(loss.free) or None
+        return Minimum(*places, sharpness, G.value(X), *counts, [KRAWCZYK, NETWORKS])
 
     return _in_some_arithmetic(problem, attempt, lambda _: True)
 
@@ -160,21 +173,25 @@ def check_orbit(
         else:
             equation = Resting(G) if period == 1 else Alternating(G)
             assumed = [BALANCE if period == 1 else ALTERNATION]
-        zero = _isolated(equation, near, radius, balls)
+        zero = _isolated(equation, loss, near, radius, balls)
         states = equation.states(zero)
         positions = list(map(G.position, states))
         require(period == 1 or apart(*positions), "the orbit could not be told from a fixed point")
         sharpness = [greatest_eigenvalue(G.hessian(state), balls) for state in states]
+        # Each shift has the multiplier 1, which these terms turn into 0.
+        terms = [(i, each[0], -1) for each in loss.free for i in each]
         return NetworkOrbit(
             problem,
-            unstable_count(equation.monodromy(zero), balls),
+            unstable_count(_plus(equation.monodromy(zero), terms, balls), balls),
             period,
             sum(map(G.value, states)) / period,
             sharpness[0] if period == 1 else sharpness,
             [loss.extended(state, list(map(arb, resting))) for state in states],
             positions,
+            list(map(loss.unshifted, positions)),
             [*assumed, KRAWCZYK, STEIN, NETWORKS],
             idle=loss.idle or None,
+            free=len(loss.free) or None,
         )
 
     return _in_some_arithmetic(problem, attempt, lambda orbit: orbit.unstable is not None)
@@ -190,9 +207,21 @@ def _centre(loss: Active, point: Sequence[fmpq], radius: fmpq | None, size: int)
     return loss.restricted(point)
 
 
-def _isolated(equation: Any, centre: Sequence[Any], radius: fmpq, balls: Exacting) -> list[arb]:
+def _plus(matrix: Matrix, terms: Sequence[tuple[int, int, int]], balls: Exacting) -> Matrix:
+    """The matrix plus these terms, each a row, a column and a value."""
+    if not terms:
+        return matrix
+    added = np.zeros((balls.size(matrix),) * 2)
+    for row, column, value in terms:
+        added[row, column] = value
+    return matrix + balls.of_floats(added)
+
+
+def _isolated(
+    equation: Any, loss: Active, centre: Sequence[Any], radius: fmpq, balls: Exacting
+) -> list[arb]:
     """The box of Krawczyk's test, once it has passed. A smaller one would need new Hessians."""
-    boxes = []
+    boxes, equation = [], Pinned(equation, loss.pins, list(map(arb, centre)))
 
     def jacobian(box: list[arb]) -> Any:
         boxes.append(box)
