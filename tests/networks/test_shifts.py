@@ -117,12 +117,16 @@ def test_the_usual_adamw_on_a_classifier_with_layer_norm():
     model = nn.Sequential(nn.Linear(4, 3), nn.LayerNorm(3), nn.Tanh(), nn.Linear(3, 3)).double()
     X, y = cases.data("iris")
     model[1].weight.requires_grad_(False)  # with no decay it would grow without end
-    optimizer = adamw(model.parameters(), lr=0.05, betas=(0.5, 0.9), eps=0.1)
+    optimizer = adamw(model.parameters(), lr=0.01, betas=(0.5, 0.9), eps=0.1)
     run = {"model": model, "data": (X, y), "criterion": nn.CrossEntropyLoss()}
-    *_, result = verify.certify(verify.problem(**run, optimizer=optimizer))
-    assert result.conclusion.attracts and "all of 0.bias or of 3.bias" in result.plain
-    cases.train(20_000, **run, optimizer=optimizer)
-    confirm_by_pytorch(result, run | {"optimizer": optimizer}, 0, tolerance=1e-6)
+    cycle, rest = certificate = verify.certify(verify.problem(**run, optimizer=optimizer))
+    assert cycle.proved and "all of 0.bias or of 3.bias" in rest.plain
+    assert "drifting" not in certificate.observed[0]  # it does, but only along the shifts
+    trained = [p for p in model.parameters() if p.requires_grad]
+    nn.utils.vector_to_parameters(torch.tensor(floats(rest.values["weights"])), trained)
+    slopes = torch.autograd.grad(run["criterion"](model(X), y), trained)
+    for p, g in zip(trained, slopes):
+        assert (g / (abs(g) + 0.1) + 0.1 * (p.ndim == 2) * p).abs().max() < 1e-11
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from sympy import Expr, Symbol
 from verify.core.maps import Map
 from verify.engine.floats import Floats
 from verify.engine.stable import stable
+from verify.losses.network.shifts import free_parameters
 from verify.model.problem import Problem, require_problem
 from verify.model.rules import SYMBOLS, Rule, W, q
 from verify.symbolic.derivatives import partials
@@ -27,6 +28,7 @@ class System(Map):
         own = {name: float(problem[name]) for name in problem.settings if name not in settings}
         super().__init__(problem, Floats(problem.loss.semidefinite), **own, **settings)
         self.problem, self.size, self.loss = problem, problem.size, stable(problem.loss)
+        self.free = free_parameters(problem)
         self.signs = np.array(self.signs, dtype=float)
 
     def replace(self, **settings: float) -> "System":
@@ -52,8 +54,11 @@ class System(Map):
 
     @np.errstate(all="ignore")
     def transverse(self, states: np.ndarray) -> np.ndarray:
-        """States, or their positions, without what lies along a singular Hessian's null space.
-        That part moves nothing else, so a run is classed by the rest."""
+        """States, or their positions, without what lies along a singular Hessian's null space, or
+        along a network's shifts. That part moves nothing else, so a run is classed by the rest."""
+        for own in self.free:
+            states = states.copy()
+            states[..., own.indices] -= states[..., own.indices].mean(axis=-1, keepdims=True)
         if not (model := self.problem.singular):
             return states
         X, others = np.split(states, [self.dimension], axis=-1)

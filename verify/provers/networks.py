@@ -11,7 +11,7 @@ from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpq
 from numpy import ndarray
 from numpy.linalg import norm
 from scipy.linalg import lu_factor, lu_solve
@@ -29,6 +29,7 @@ from verify.engine.floats import Floats
 from verify.engine.kernels.kernel import trajectory
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
+from verify.losses.network.functions import KINKED
 from verify.model.errors import Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
@@ -39,6 +40,7 @@ Solver = Callable[[ndarray], ndarray]
 # Beside the largest unknown: the radius of the box, and the last step that Newton's method takes.
 RADIUS, SETTLED = 1e-21, 1e-19
 DIGITS, JACOBIANS, NEAR_KINK = 28, 40, (1e-8, 1e-6, 1e-4)
+FAINT = fmpq(1, 10**6)  # a penalty that hardly holds the weights
 RUN_WORK = 10**11  # multiplications in the forward passes of one stretch of a run
 NO_ALTERNATION = "the run does not alternate between two points; a survey of lr shows where it does"
 NO_ZERO = "Newton's method found no isolated {} near the run"
@@ -175,10 +177,16 @@ def _witness(
     with precision(128):
         if not (solve and (point := _polished(problem, kind, x / units, units, solve, size))):
             kink = _kink(problem, loss.padded(G.position(x / units)), guess)
-            raise Undecided(f"{NO_ZERO.format(name)}; {kink or ADVICE}")
+            raise Undecided(f"{NO_ZERO.format(name)}; {kink or _advice(problem)}")
         whole = loss.extended(point, list(map(arb, guess.tolist())))
         centre = [text(a * scale, DIGITS) for a in whole]
     return {"point": centre, "radius": f"{RADIUS * size * float(scale):.0e}"}
+
+
+def _advice(problem: Problem) -> str:
+    if problem.rule.translates or problem["eps"] * problem["weight_decay"] > FAINT:
+        return ADVICE
+    return f"at rest the decay acts as a penalty of only eps·weight_decay: raise eps, or {ADVICE}"
 
 
 def _posed(kind: Any, G: Map, near: Any) -> tuple[Any, ndarray]:
@@ -254,6 +262,9 @@ def _kink(problem: Problem, *states: ndarray) -> str | None:
     A run that is held on a kink chatters across it, and Newton's method finds no smooth orbit.
     """
     system = System(problem)
+    assert problem.loss.network
+    if not any(node.op in KINKED for node in problem.loss.network.nodes):
+        return None
     positions = [system.position(state) for state in states]
     positions += map(Alternating(system).other, positions[:]) if alternates(problem) else []
     points = [system.weights(X) for X in positions if np.isfinite(X).all()]

@@ -15,7 +15,6 @@ from verify.engine.periodic import find_orbit, shoot
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.losses.network.idle import active
-from verify.losses.network.shifts import free_parameters
 from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
@@ -76,7 +75,7 @@ class _Search:
     def __init__(self, system: System) -> None:
         assert system.loss.network
         self.system, self.problem = system, system.problem
-        self.kept, self.free = active(system.loss.network), free_parameters(self.problem)
+        self.kept, self.free = active(system.loss.network), system.free
         self.results: dict[int, Result] = {}
         self.tolerances = {2: RETURN_OF_TWO} | dict.fromkeys([1, *range(3, WINDOW // 2)], RETURN)
 
@@ -196,10 +195,7 @@ class _Search:
 
     def _essential(self, weights: np.ndarray) -> np.ndarray:
         """Without the idle weights, and without the shifts of the free parameters."""
-        centred = weights.copy()
-        for own in self.free:
-            centred[:, own.indices] -= weights[:, own.indices].mean(axis=1, keepdims=True)
-        return centred[:, self.kept]
+        return self.system.transverse(weights)[:, self.kept]
 
     def _distances(self, states: np.ndarray, result: Result) -> np.ndarray:
         X = self._weights(states)
