@@ -204,8 +204,8 @@ class NetworkThreshold(Threshold):
     @property
     def _exists(self) -> str:
         return (
-            f"{networks.set_aside(self.problem, self.idle)}The {networks.loss_name(self.problem)} has a "
-            f"strict local minimum of {about(self.loss, 6)}, with sharpness "
+            f"{networks.set_aside(self.problem, self.idle)}The {networks.loss_name(self.problem)} "
+            f"has a strict local minimum of {about(self.loss, 6)}, with sharpness "
             f"{about(self.sharpness, 6)}."
         )
 

@@ -73,8 +73,8 @@ class NetworkOrbit(Invariant):
     def statement(self) -> str:
         orbit = "a fixed point" if self.period == 1 else "an orbit of least period two"
         return (
-            f"{set_aside(self.problem, self.idle)}There is {orbit} at the stated weights, and the loss is "
-            f"smooth near it. {describe(self.unstable)} {self._figures}"
+            f"{set_aside(self.problem, self.idle)}There is {orbit} at the stated weights, and "
+            f"the loss is smooth near it. {describe(self.unstable)} {self._figures}"
         )
 
     @property
