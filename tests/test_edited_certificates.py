@@ -1,12 +1,13 @@
-"""Committed certificates of every claim, edited at random: each is rejected, or still true.
+"""Certificates of every claim, edited at random: each is rejected, or still true.
 
-An edit that is accepted must agree with what is known. For the same problem that is the original
-result, and for a changed problem a fresh search.
+An edit that is accepted goes to the independent oracle in judges.py. If its problem is unchanged,
+it must also agree with the original. A claim that has no judge is compared with a fresh search.
 """
 
 import copy
 import json
 import random
+import re
 from collections import Counter, defaultdict
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +16,8 @@ from types import SimpleNamespace
 import pytest
 
 import verify
+from tests import random_cases
+from tests.judges import JUDGES, judge
 from verify.certificates.audit import audit
 from verify.core.results import claim_names, distinct
 from verify.core.values import Enclosure, stated
@@ -35,6 +38,11 @@ BOUNDS = {
     "energy-cases": {"gamma", "H", "H_0", "gradient_margin", "memory_margin"},
 }
 LONG_RUN = 10_000
+SWITCHES = ["eps_inside", "eps_uncorrected", "centered"]
+SETTINGS = ["lr", "eps", "beta", "beta1", "beta2", "momentum", "weight_decay"]
+FACTORS = ["1.000000001", "1.001", "0.9", "-1", "10", "1/1000"]
+# Words of a problem that can stand in each other's place.
+ALIKE = [{"heavy-ball", "nesterov"}, {"tanh", "silu", "sigmoid", "relu"}, {"add", "multiply"}]
 COSTLY = {
     "branch",
     "census",
@@ -52,11 +60,27 @@ def originals():
     """For each claim, its proved results as certificates of their own, the smallest first."""
     found = defaultdict(list)
     for path in sorted(FOLDER.glob("*.json"), key=lambda path: (path.stat().st_size, path.name)):
-        document = json.loads(path.read_text())
-        for result in document["results"]:
-            if result["verdict"] == "proved" and result["witness"].get("steps", 0) < LONG_RUN:
-                found[result["claim"]].append({**document, "results": [result]})
+        for single in singles(json.loads(path.read_text()), LONG_RUN):
+            found[single["results"][0]["claim"]].append(single)
     return found
+
+
+@pytest.fixture(scope="module")
+def made():
+    """The same for random problems, by the claim and the kind of problem."""
+    found = defaultdict(list)
+    for kind in random_cases.CLAIMS:
+        for seed in range(4 if kind.__name__ in ("network", "cubic") else 16):
+            for document in random_cases.certificates(kind, seed):
+                for single in singles(document, 1000):
+                    found[f"{single['results'][0]['claim']} {kind.__name__}"].append(single)
+    return found
+
+
+def singles(document, most_steps):
+    for result in document["results"]:
+        if result["verdict"] == "proved" and result["witness"].get("steps", 0) < most_steps:
+            yield {**document, "results": [result]}
 
 
 def place(chance, parent, key):
@@ -75,7 +99,17 @@ def changed(chance, value):
         return chance.choice([value[:i] + value[i + 1 :], [*value, value[i]], value[::-1]])
     if isinstance(value, int):
         return value + chance.choice([-1, 1, 2])
-    factor = Fraction(chance.choice(["1.000000001", "1.001", "0.9", "-1", "10", "1/1000"]))
+    for words in ALIKE:
+        if isinstance(value, str) and value in words:
+            return chance.choice(sorted(words - {value}))
+    if isinstance(value, str) and ":" in value:
+        ends, i = value.split(":"), chance.randrange(2)
+        return ":".join([*ends[:i], str(changed(chance, ends[i])), *ends[i + 1 :]])
+    if isinstance(value, str) and "**" in value:
+        sign = chance.choice([*re.finditer(r"[-+\d]", value)])
+        other = {"+": "-", "-": "+"}.get(sign[0], chance.choice("1234"))
+        return value[: sign.start()] + other + value[sign.end() :]
+    factor = Fraction(chance.choice(FACTORS))
     try:
         number = Fraction(value) * factor or factor - 1
     except (TypeError, ValueError):
@@ -83,12 +117,28 @@ def changed(chance, value):
     return str(number) if isinstance(value, str) else float(number)
 
 
+def vary_rule(chance, problem):
+    """Turn a switch, give the rule a decay or a momentum, or make a setting a range."""
+    name = chance.choice([name for name in SETTINGS if name in problem])
+    value = Fraction(problem[name].partition(":")[0])
+    ends = sorted([value, value * Fraction(chance.choice(FACTORS))])
+    switch, small = chance.choice(SWITCHES), chance.choice(["0", "1e-9", "1e-3", "0.3"])
+    changes = [{name: f"{ends[0]}:{ends[1]}"}]
+    if "eps" in problem:
+        changes += [{switch: not problem.get(switch)}, {"decoupled": True, "weight_decay": small}]
+    if "beta" in problem:
+        changes += [{"with_momentum": True, "momentum": small}]
+    problem |= chance.choice(changes)
+
+
 def edited(chance, original):
     document = copy.deepcopy(original)
     [result] = document["results"]
-    part = chance.choice(["problem", "witness", "witness", "witness", "values", "claim"])
+    part = chance.choice(["problem", "problem", "rule", *["witness"] * 3, "values", "claim"])
     if part == "claim":
         result["claim"] = chance.choice(claim_names())
+    elif part == "rule":
+        vary_rule(chance, document["problem"])
     else:
         parent, key = place(chance, document if part == "problem" else result, part)
         parent[key] = changed(chance, parent[key])
@@ -112,6 +162,8 @@ def confirm(accepted, document, original):
     assert all(agree(derived[name], value) for name, value in claimed.items())
     known = audit(original).certificate
     if (accepted.problem, accepted.claim) != (known.problem, known[0].claim):
+        if accepted.claim in JUDGES:
+            return
         known = verify.prove(accepted.claim, accepted.problem)
         assert known.verdict != "refuted"
     for other in known:
@@ -140,21 +192,26 @@ def views(result):
             yield values | {"state": stated(point[: len(values["state"])])}
 
 
-def try_edits(originals, count, seed, cheapest):
+def try_edits(originals, count, seed, cheapest=None):
     chance, outcomes = random.Random(seed), Counter()
-    claims = sorted(originals)
-    weights = [1 if claim in COSTLY else 8 for claim in claims]
-    for claim in (claims + chance.choices(claims, weights, k=count))[:count]:
-        original = chance.choice(originals[claim][:cheapest])
+    kinds = sorted(originals)
+    weights = [1 if kind in COSTLY else 8 for kind in kinds]
+    for kind in (kinds + chance.choices(kinds, weights, k=count))[:count]:
+        original = chance.choice(originals[kind][:cheapest])
         document = edited(chance, original)
         try:
             outcome = audit(document)
         except verify.InputError:
             outcomes["refused"] += 1
             continue
-        outcomes["accepted" if outcome.holds else "rejected"] += 1
-        if outcome.holds:
-            confirm(outcome.certificate[0], document, original)
+        if not outcome.holds:
+            outcomes["rejected"] += 1
+            continue
+        confirm(outcome.certificate[0], document, original)
+        [derived] = json.loads(outcome.certificate.to_json())["results"]
+        if derived["claim"] in JUDGES:
+            judge(document["problem"], derived)
+        outcomes["judged" if derived["claim"] in JUDGES else "compared"] += 1
     return outcomes
 
 
@@ -171,7 +228,7 @@ def test_every_claim_has_a_committed_certificate(originals):
     ],
 )
 def test_a_wrong_position_would_be_noticed(originals, claim, name):
-    original = next(d for d in originals[claim] if name in d["results"][0]["values"])
+    original = next(d for d in originals[claim] if d["results"][0]["values"].get(name) is not None)
     [true] = audit(original).certificate
     bare = {"results": [{"values": {}}]}
 
@@ -185,14 +242,51 @@ def test_a_wrong_position_would_be_noticed(originals, claim, name):
         confirm(accepted(true.values | {name: moved}), bare, original)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("claim", "name", "factor"),
+    [
+        ("threshold", "lr_critical", "1.0001"),
+        ("threshold", "sharpness", "1.0001"),
+        ("period-two", "w", "1.0001"),
+        ("period-two", "unstable", None),
+        ("periodic", "state", "1.0001"),
+        ("flip", "at", "1.0001"),
+        ("neimark-sacker", "unstable", None),
+        ("branch", "unstable", None),
+        ("census", "count", None),
+        ("run", "minimum", "1.0001"),
+        ("basin", "weights", "1.0001"),
+        ("basin", "radius", "1e6"),
+        ("basin", "spread", "1e-3"),
+        ("mean-gradient", "gradient", "1e-3"),
+        ("sharp-trapping", "C_x", "1e-5"),
+        ("chaos", "entropy", "1.1"),
+    ],
+)
+def test_the_oracle_notices_a_false_value(originals, claim, name, factor):
+    def falsified(value):
+        if isinstance(value, list):
+            return list(map(falsified, value))
+        return str(Fraction(value) * Fraction(factor)) if factor else value - 1
+
+    original = next(d for d in originals[claim] if d["results"][0]["values"].get(name) is not None)
+    [result] = copy.deepcopy(original["results"])
+    judge(original["problem"], result)
+    result["values"][name] = falsified(result["values"][name])
+    with pytest.raises(AssertionError):
+        judge(original["problem"], result)
+
+
 def test_a_few_edits(originals):
-    outcomes = try_edits(originals, 150, seed=0, cheapest=1)
-    assert min(outcomes[kind] for kind in ("accepted", "rejected", "refused")) > 0
+    outcomes = try_edits(originals, 80, seed=0, cheapest=1)
+    assert min(outcomes[kind] for kind in ("judged", "rejected", "refused")) > 0
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 11))
-def test_ten_thousand_edits(originals, seed):
-    outcomes = try_edits(originals, 1000, seed, cheapest=4)
+@pytest.mark.parametrize(("source", "cheapest"), [("originals", 4), ("made", None)])
+def test_ten_thousand_edits(request, source, cheapest, seed):
+    outcomes = try_edits(request.getfixturevalue(source), 500, seed, cheapest)
     print(dict(outcomes))
-    assert outcomes["rejected"] > outcomes["accepted"] > 0
+    assert min(outcomes[kind] for kind in ("judged", "rejected", "refused")) > 0

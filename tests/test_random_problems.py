@@ -1,12 +1,15 @@
 """Random problems over the whole supported range: decided, and confirmed by the oracle."""
 
+from collections import Counter
+
 import mpmath as mp
 import numpy as np
 import pytest
 from flint import fmpq
 
 import verify
-from tests import oracle
+from tests import oracle, random_cases
+from tests.judges import judge
 from verify.model.exact import rational
 
 
@@ -54,3 +57,19 @@ def test_a_thousand(digits):
     undecided = [seed for seed in range(1000) if not decided(seed)]
     print("undecided:", undecided)
     assert len(undecided) <= 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 50, 10))
+@pytest.mark.parametrize("kind", random_cases.CLAIMS, ids=lambda kind: kind.__name__)
+def test_every_optimizer_and_loss(kind, first):
+    """Many of these claims are false, or out of reach. Each that is proved must be true."""
+    verdicts = Counter()
+    for seed in range(first, first + 10):
+        for document in random_cases.certificates(kind, seed):
+            for result in document["results"]:
+                verdicts[result["claim"], result["verdict"]] += 1
+                if result["verdict"] == "proved":
+                    judge(document["problem"], result)
+    print(kind.__name__, dict(verdicts))
+    assert any(verdict == "proved" for _, verdict in verdicts)

@@ -1,0 +1,304 @@
+"""Whether a proved result is true, as far as the floats of plain.py can tell.
+
+`judge` reads only a certificate's JSON. Points, multipliers and thresholds are computed again. What
+is said of all starts or all settings is tried on a few.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy.optimize import root
+
+from tests.plain import Optimizer, numbers
+
+CLOSE = 1e-7  # relative error
+ON_CIRCLE = 1e-5  # floats do not tell on which side such a multiplier is
+STARTS, STEPS, LONGEST = 12, 3000, 30_000
+
+
+def judge(problem, result):
+    """Fail if the result is false."""
+    with np.errstate(all="ignore"):
+        values, random = result["values"], np.random.default_rng(0)
+        JUDGES[result["claim"]](Optimizer(problem), values, result["witness"], random)
+
+
+def middle(value):
+    return numbers(value).mean(-1)
+
+
+def within(value, enclosure, size=0.0):
+    low, high = np.moveaxis(numbers(enclosure), -1, 0)
+    slack = CLOSE * max(size, np.abs(value).max())
+    return np.all((low - slack <= value) & (value <= high + slack))
+
+
+def over_box(G, random):
+    """The optimizer at each corner of its settings, and if they are ranges, between them too."""
+    corners = list(product(*G.box.values()))
+    between = [[random.uniform(e[0], e[-1]) for e in G.box.values()]] * (len(corners) > 1)
+    return [G.at(**dict(zip(G.box, point))) for point in corners + between]
+
+
+def far_runs(G, random):
+    """The weights and buffers in runs from random starts, some steps of the optimizer away."""
+    centre = 0 if "network" in G.stored else G.loss.minimum
+    sizes = G.h * np.geomspace(0.1, 30, STARTS)[:, None]
+    return G.run(G.fresh(centre + sizes * random.normal(size=(STARTS, G.d))), STEPS, age=0)
+
+
+def at_minimum(G, values, strict=True):
+    x = middle(values["minimum"]) if "minimum" in values else G.loss.minimum
+    curvatures = np.linalg.eigvalsh(G.loss.hessian(x))
+    assert np.abs(G.loss.gradient(x)).max() <= CLOSE * curvatures[-1] * max(1, *abs(x)), "minimum"
+    assert curvatures[0] > (0 if strict else -CLOSE * curvatures[-1]), "minimum"
+    assert within(curvatures[-1], values["sharpness"]), "sharpness"
+    if "rank" in values:
+        assert values["rank"] == np.sum(curvatures > 1e-13 * curvatures[-1]), "rank"
+    return x, curvatures[-1]
+
+
+def flipped(G, curvature):
+    """Whether a minimum of this curvature has a multiplier below −1."""
+    ways = 1e-90 * np.eye(len(G.rows))[..., None]
+    J = G.update(ways, curvature * ways[:, 0])[..., 0].T / 1e-90
+    return np.linalg.det(np.eye(len(J)) + J) < 0
+
+
+def threshold(G, values, _, random):
+    x, sharpness = at_minimum(G, values, strict="rank" not in values)
+    low, high = numbers(values["lr_critical"]) * [1 - CLOSE, 1 + CLOSE]
+    for each in over_box(G, random):
+        assert not flipped(each.at(lr=low), sharpness), "lr_critical"
+        assert flipped(each.at(lr=high), sharpness), "lr_critical"
+        sides = [flipped(each.at(lr=each.h * f), sharpness) for f in (1 - CLOSE, 1 + CLOSE)]
+        assert sides[0] != sides[1] or values["side"] == ("above" if sides[0] else "below"), "side"
+        assert not (sides[0] and values["converges"] != "no"), "converges"
+        if values.get("lr_safe"):
+            safe = numbers(values["lr_safe"])[0]
+            assert not flipped(each.at(lr=safe * (1 - CLOSE)), sharpness), "lr_safe"
+    rates = [each.h] * (values["converges"] == "everywhere")
+    for rate in rates or ([0.9 * safe] if values.get("lr_safe") else []):
+        size = np.linalg.norm(G.loss.gradient(far_runs(each.at(lr=rate), random)[:, :, 0]), axis=-1)
+        early, late = size[: STEPS // 2].max(0), size[-STEPS // 10 :].max(0)
+        assert np.all(late < early), "converges"
+
+
+def cycle(G, state, period, values):
+    """The states of the cycle through this one, of which the values must be true."""
+    *states, last = G.run(state, period)
+    x = np.array(states)[:, 0]
+    amplitude = np.ptp(x, axis=0).max() / 2
+    size = amplitude + 1e-6 * np.abs(x).max() if period > 1 else max(G.h, np.abs(x).max())
+    assert np.abs(last[0] - x[0]).max() <= CLOSE * period * size, "the cycle does not close"
+    assert all(np.any(other != state) for other in states[1:]), "period"
+    if "amplitude" in values:
+        assert within(amplitude, values["amplitude"], size), "amplitude"
+    if "loss" in values:
+        assert within(G.loss.value(x).mean(), values["loss"], 1e-9 * size**2), "loss"
+    return np.array(states)
+
+
+def fits(unstable, multipliers):
+    least, most = (np.sum(np.abs(multipliers) > 1 + sign * ON_CIRCLE) for sign in (1, -1))
+    return unstable is None or least <= unstable <= most
+
+
+def period_two(G, values, _, random):
+    name = next(name for name in ("u", "w", "X") if name in values)
+    x, later = middle(values[name]), middle(values.get(f"{name}_next", values[name]))
+    if f"{name}_next" in values:
+        rest = np.zeros((len(G.rows) - 1) * G.d)
+        points = np.array([G.denormalized(np.r_[each, rest])[0] for each in (x, later)])
+    else:
+        points = G.loss.minimum + G.h * np.array([x, -x])
+    frictionless = G.settings.get("momentum") == 1
+    state = np.array([points[0], middle(values["m"])]) if frictionless else G.settled(points)
+    states = cycle(G, state, 2, values)
+    assert np.allclose(states[:, 0], points, 0, 1e-6 * np.abs(points).max()), "the second point"
+    assert fits(values["unstable"], G.multipliers(states)), "unstable"
+    if "sharpness" in values:
+        assert within([G.loss.sharpness(x) for x in points], values["sharpness"]), "sharpness"
+
+
+def periodic(G, values, _, random):
+    states = cycle(G, G.denormalized(middle(values["state"])), values["period"], values)
+    assert fits(values["unstable"], G.multipliers(states)), "unstable"
+
+
+def bifurcation(G, values, _, random):
+    [name] = (name for name, ends in G.box.items() if len(ends) == 2)
+    assert G.box[name][0] <= middle(values["at"]) <= G.box[name][1], "at"
+    G = G.at(**{name: middle(values["at"])})
+    states = cycle(G, G.denormalized(middle(values["state"])), values["period"], values)
+    multipliers = G.multipliers(states)
+    doubles = values.get("new_period") == 2 * values["period"]
+    critical = complex(*middle(values.get("multiplier", [[-1 if doubles else 1], [0]])))
+    assert abs(multipliers - critical).min() < ON_CIRCLE > abs(abs(critical) - 1), "multiplier"
+    assert fits(values["unstable"], multipliers), "unstable"
+
+
+def antipodal_orbits(G, random, starts):
+    """Those that Newton's method finds, each as its two states."""
+    centre, found = G.loss.minimum, []
+
+    def state(X):
+        return G.settled(centre + G.h * np.array([X, -X]))
+
+    for size in 10 ** random.uniform(-3, 0.3, starts):
+        guess = size * random.normal(size=G.d)
+        end = root(lambda X: (G.step(state(X))[0] - centre) / G.h + X, guess, tol=1e-13)
+        gaps = (min(abs(end.x - X).max(), abs(end.x + X).max()) for X in [0, *found])
+        if abs(end.fun).max() < 1e-12 and min(gaps) > 1e-5:
+            found.append(end.x)
+    return [G.run(state(X), 1) for X in found]
+
+
+def census(G, values, _, random):
+    assert len(antipodal_orbits(G, random, 40)) <= values["count"], "count"
+
+
+def branch(G, values, _, random):
+    for each in over_box(G, random):
+        if flipped(each.at(lr=each.h * 0.99), G.loss.sharpness(G.loss.minimum)):
+            orbits = antipodal_orbits(each, random, 20)
+            assert any(fits(values["unstable"], each.multipliers(z)) for z in orbits), "unstable"
+    if "X" in values:
+        period_two(G.at(lr=G.box["lr"][-1]), values, _, random)
+
+
+def arrival(G, states, age, values, steps=0):
+    """Those of the runs from these states that tend to the stated limit, once they are there."""
+    period, x = values["period"], middle(values.get("minimum") or values["weights"])
+    near = 1e-5 * max(G.h, middle(values.get("amplitude", [0, 0])))
+    if values["limit"] == "minimum":
+        near = max(near, np.ptp(numbers(values["minimum"]), axis=1).max())
+    for done in range(0, steps + LONGEST, 100 * period):
+        run = G.run(states, 100 * period, age + done)
+        states, there = run[-1], np.abs(run[::period, :, 0] - x).max((0, 2)) < near
+        if there.all() and done >= steps:
+            break
+    return states[there]
+
+
+def attractor(G, values, near):
+    """The states of the limit that `run` or `basin` names. One of them is `near` this state."""
+    if values["limit"] == "minimum":
+        x, sharpness = at_minimum(G, values, strict="loss" not in values)
+        assert "loss" not in values or G.loss.value(x) < CLOSE**2, "loss"
+        assert not flipped(G.at(lr=G.h * (1 - CLOSE)), sharpness), "the minimum is unstable"
+        return G.fresh(x)[None]
+    period = values["period"]
+
+    def defect(points):
+        points = points.reshape(period, G.d)
+        return (G.run(G.settled(points), period)[1:, 0] - np.roll(points, -1, 0)).ravel()
+
+    points = root(defect, G.run(near, period - 1)[:, 0].ravel(), tol=1e-14).x.reshape(period, G.d)
+    states = cycle(G, G.settled(points), period, values)
+    assert within(states[0, 0], values["weights"], G.h), "weights"
+    assert fits(0, G.multipliers(states)), "the limit is unstable"
+    return states
+
+
+def run(G, values, witness, random):
+    """Rounding can lead a run in floats elsewhere. Then it is made again, more precisely."""
+    (state, age), steps = G.start(), values["steps"]
+    arrived = arrival(G, state[None], age, values, steps)
+    if not len(arrived):
+        steps += -steps % values["period"]
+        later = G.precise_run(state, steps, age, witness.get("bits", 128))
+        arrived = arrival(G, later[None], age + steps, values)
+    assert len(arrived), "the run ends elsewhere"
+    attractor(G, values, arrived[0])
+
+
+def basin(G, values, witness, random):
+    states = attractor(G, values, G.denormalized(numbers(witness["point"])))
+    radius, tolerance, spread = (middle(values[name]) for name in ("radius", "tolerance", "spread"))
+    age = values.get("step", 1) - 1
+
+    def admissible(z):
+        return np.where([[row == "s"] for row in G.rows], np.maximum(z, 0), z)
+
+    z = admissible(states[0] + radius * random.choice([-1, 1], (STARTS, *states[0].shape)))
+    assert len(arrival(G, z, age, values)) == STARTS, "radius"
+    for t in range(1, STEPS // 3):
+        there = states[t % len(states)]
+        g = G.loss.gradient(z[:, 0])
+        z = G.update(z, g + tolerance * random.choice([-1, 1], g.shape), age + t)
+        z = admissible(z + tolerance * np.sign(z - there))
+        assert np.abs(z - there).max() <= spread + 1e-12 * np.abs(there).max(), "spread"
+
+
+def mean_gradient(G, values, _, random):
+    for each in over_box(G, random):
+        x = far_runs(each, random)[STEPS // 2 :: 7, :, 0]
+        means = np.abs(G.loss.gradient(x)).sum(-1).mean(0)
+        assert means.max() <= numbers(values["gradient"])[1], "gradient"
+
+
+def trapping(G, values, _, random):
+    for each in over_box(G, random):
+        late = far_runs(each, random)[STEPS // 2 :]
+        x, v = late[:, :, 0], late[:, :, -1] ** 2
+        assert np.abs(x - G.loss.minimum).max() <= numbers(values["C_x"])[1] * each.h, "C_x"
+        assert v.max() <= numbers(values["C_v"])[1] * each.h**2, "C_v"
+        if "loss" in values:
+            excess = G.loss.value(x) - G.loss.value(G.loss.minimum)
+            assert excess.max() <= numbers(values["loss"])[1], "loss"
+
+
+def chaos(G, values, witness, random):
+    """The loops are enough for the entropy, and each link stretches its box across the next."""
+    hub, stride, k = witness["hub"], witness.get("stride", 1), witness.get("exits", 1)
+    loops, entropy = witness["loops"], numbers(values["entropy"])[0]
+    for half in {loop.get("half", 0) for loop in loops}:
+        lengths = np.array([loop["length"] for loop in loops if loop.get("half", 0) == half])
+        assert entropy > 0 and np.exp(-entropy * lengths).sum() > 1 - CLOSE, "entropy"
+
+    def faces(box):
+        centre, exits = numbers(box["centre"]), numbers(box["frame"]).T[:k]
+        return G.denormalized(np.concatenate([centre - exits, centre + exits]))
+
+    chains = [(faces(hub), loops[i]) for i in random.permutation(len(loops))[:3]]
+    if "segment" in values:
+        assert G.name != "adam", "bias correction"
+        chains.append((G.fresh(middle(values["segment"])), witness["segment"]))
+    for states, chain in chains:
+        for i, box in enumerate([*chain["boxes"], hub]):
+            images = G.run(states, min(stride, chain["length"] - i * stride))[-1]
+            assert any(across(G, z, box, k) for z in (images, mirrored(G, images))), "a link"
+            states = faces(box)
+
+
+def mirrored(G, states):
+    centre = G.fresh(G.loss.minimum)
+    return centre + (states - centre) * [[1 if row == "s" else -1] for row in G.rows]
+
+
+def across(G, images, box, k):
+    """Whether the images of opposite faces lie outside the box, on either side of it."""
+    centre, frame = numbers(box["centre"]), numbers(box["frame"])
+    units = (G.denormalized(np.ones_like(centre)) - G.denormalized(0 * centre)).ravel()
+    offsets = (images - G.denormalized(centre)).reshape(len(images), -1) / units
+    exits = np.linalg.solve(frame, offsets.T).T[:, :k]
+    return np.all(np.abs(exits).max(1) > 0.99) and np.all((exits[:k] * exits[k:]).sum(1) < 0)
+
+
+JUDGES = {
+    "threshold": threshold,
+    "period-two": period_two,
+    "periodic": periodic,
+    "fold": bifurcation,
+    "flip": bifurcation,
+    "neimark-sacker": bifurcation,
+    "census": census,
+    "branch": branch,
+    "run": run,
+    "basin": basin,
+    "mean-gradient": mean_gradient,
+    "trapping": trapping,
+    "sharp-trapping": trapping,
+    "chaos": chaos,
+}
