@@ -270,7 +270,7 @@ def test_the_hessian_in_floats_is_within_its_bounds(name):
         for radius, widest in ((0, 1e-9), (1e-7, 0.1)):
             found = Large().hessian(loss, [arb(a, radius) for a in x], kept)
             exact = Exacting().hessian(loss, [arb(a) + radius / 1.01 for a in x], kept)
-            errors = Exacting().middle(exact - arb_mat(found.middle.tolist()))
+            errors = Exacting().floats(exact - arb_mat(found.middle.tolist()))
             assert (abs(errors).sum(1) <= np.array(found.rows, dtype=float)).all()
             assert 0 < np.linalg.norm(errors, 2) < found.error < widest
 
@@ -290,7 +290,7 @@ def test_large_matrices_hold_their_exact_results():
             ):
                 found = operation(large, wide, Near(b))
                 gap = operation(exact, true, exact.of_floats(b)) - exact.of_floats(found.middle)
-                assert 0 < np.linalg.norm(exact.middle(gap), 2) < found.error < 100 * error + 1e-12
+                assert 0 < np.linalg.norm(exact.floats(gap), 2) < found.error < 100 * error + 1e-12
             images = zip(large.apply(wide, factors), exact.apply(true, factors))
             assert all(x.contains(y) for x, y in images)
 

@@ -107,10 +107,16 @@ class Arb(BallArithmetic):
         except ZeroDivisionError:
             raise Undecided("a Jacobian is singular, or nearly so") from None
 
+    def floats(self, matrix: arb_mat) -> np.ndarray:
+        return np.array(matrix.tolist(), dtype=float)
+
+    def of_floats(self, floats: np.ndarray) -> arb_mat:
+        return arb_mat(floats.tolist())
+
     def hint(self, search: Callable[[np.ndarray], np.ndarray], matrix: arb_mat) -> arb_mat:
-        floats = np.array(matrix.tolist(), dtype=float)
+        floats = self.floats(matrix)
         require(bool(np.isfinite(floats).all()), "a matrix has no finite enclosure")
-        return arb_mat(search(floats).tolist())
+        return self.of_floats(search(floats))
 
     def diagonalized(self, matrix: arb_mat) -> Iterator[arb_mat]:
         yield matrix

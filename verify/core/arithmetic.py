@@ -182,8 +182,15 @@ class BallArithmetic(Arithmetic):
         """A hint near the inverse of the midpoint."""
 
     @abstractmethod
+    def floats(self, matrix: Matrix) -> np.ndarray:
+        """The midpoint, for hints."""
+
+    @abstractmethod
+    def of_floats(self, floats: np.ndarray) -> Matrix: ...
+
     def hint(self, search: Callable[[np.ndarray], np.ndarray], matrix: Matrix) -> Matrix:
         """What a search in floats makes of the midpoint."""
+        return self.of_floats(search(self.floats(matrix)))
 
     @abstractmethod
     def diagonalized(self, matrix: Matrix) -> Iterator[Matrix]:

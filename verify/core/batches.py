@@ -126,8 +126,11 @@ class FloatBalls(Arrays, BallArithmetic):
     def count(self, test: Callable[[Balls], Fact], vector: Balls) -> np.ndarray:
         return test(vector).sum(axis=-1, keepdims=True)
 
-    def hint(self, search: Callable[[np.ndarray], np.ndarray], matrix: Balls) -> Balls:
-        return Balls.exact(search(matrix.middle))
+    def floats(self, matrix: Balls) -> np.ndarray:
+        return matrix.middle
+
+    def of_floats(self, floats: np.ndarray) -> Balls:
+        return Balls.exact(floats)
 
     def approximate_inverse(self, matrix: Balls) -> Balls:
         return self.hint(hints.approximate_inverse, matrix)

@@ -25,14 +25,16 @@ from verify.core.batches import FloatBalls
 from verify.core.float_balls import Balls
 from verify.core.maps import Map
 from verify.core.results import Result, decide, undecided
+from verify.engine.classify import WINDOW
 from verify.engine.floats import Floats
-from verify.engine.kernels.kernel import trajectory
-from verify.engine.starts import age_of_start, start
+from verify.engine.following import stages
+from verify.engine.starts import start
 from verify.engine.system import System
 from verify.losses.network.functions import KINKED
 from verify.model.errors import Undecided
 from verify.model.exact import precision
 from verify.model.problem import Problem
+from verify.model.progress import counted, task
 from verify.provers.refine import text
 
 Solver = Callable[[ndarray], ndarray]
@@ -41,7 +43,8 @@ Solver = Callable[[ndarray], ndarray]
 RADIUS, SETTLED = 1e-21, 1e-19
 DIGITS, JACOBIANS, NEAR_KINK = 28, 40, (1e-8, 1e-6, 1e-4)
 FAINT = fmpq(1, 10**6)  # a penalty that hardly holds the weights
-RUN_WORK = 10**11  # multiplications in the forward passes of one stretch of a run
+FIRST_STEPS, MOST_STEPS = 2000, 100_000
+RUN_WORK = 3 * 10**11  # multiplications in the forward passes of a run
 NO_ALTERNATION = "the run does not alternate between two points; a survey of lr shows where it does"
 NO_ZERO = "Newton's method found no isolated {} near the run"
 ADVICE = (
@@ -103,14 +106,15 @@ def as_periodic(result: Result) -> Result:
 def _run(problem: Problem) -> Iterator[ndarray]:
     """The start, and the states after longer and longer stretches of its run."""
     work = Active(problem).whole.work  # this refuses what is too large to prove
-    system, age = System(problem), age_of_start(problem)
-    yield (state := start(system))
-    for steps in (2000, 18_000, 80_000):
-        steps = min(steps, RUN_WORK // work)
-        state, age = trajectory(system, state, 1, steps - 1, age)[-1], age + steps
-        if not np.isfinite(state).all():
-            raise Undecided("the run diverged; try a smaller lr")
-        yield state
+    yield start(system := System(problem))
+    steps, due = min(MOST_STEPS, RUN_WORK // work), FIRST_STEPS
+    with task("Continuing the run", "steps", steps) as advance:
+        for stage in stages(system, steps, advance):
+            if not stage.finite:
+                raise Undecided("the run diverged; try a smaller lr")
+            if stage.steps >= min(due, steps - WINDOW):
+                due *= 10
+                yield stage.window[-1]
 
 
 @np.errstate(all="ignore")
@@ -197,6 +201,7 @@ def _posed(kind: Any, G: Map, near: Any) -> tuple[Any, ndarray]:
     return equation, np.array(equation.units, dtype=float)
 
 
+@task("Polishing in Arb")
 def _polished(
     problem: Problem, kind: Any, guess: ndarray, units: ndarray, solve: Solver, size: float
 ) -> list[arb] | None:
@@ -218,7 +223,7 @@ def _newton(equation: Any, x: ndarray) -> tuple[ndarray, Solver | None]:
     Progress is measured by the next step, since a multiplier near 1 makes the residual misleading.
     Returns the point and, if it is a zero, a solver for the Jacobian there.
     """
-    for _ in range(JACOBIANS):
+    for _ in counted(range(JACOBIANS), "Newton's method", "steps"):
         jacobian = equation.jacobian(x)
         if not np.isfinite(jacobian).all():
             break
@@ -242,6 +247,7 @@ def _solver(matrix: ndarray) -> Solver:
     return partial(lu_solve, factors, check_finite=False)
 
 
+@task("Going downhill")
 def _downhill(G: Map, X: ndarray, decay: ndarray | float) -> ndarray:
     """Near a minimum of the loss with a penalty. Newton's method alone might find a saddle."""
 

@@ -4,7 +4,7 @@ The argument is in docs/claims/run.md. The checker follows the run itself, and n
 to show that it has entered a region from which every run converges.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import sub
@@ -30,6 +30,7 @@ from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import precision
 from verify.model.loss import Squares
 from verify.model.problem import Problem
+from verify.model.progress import task
 
 PRECISIONS = (BITS,)
 # The steps between two looks at the run.
@@ -117,11 +118,12 @@ def _at_enough_precision(problem: Problem, witness: Witness, balls: Matrices) ->
     bits, landing = witness.bits, Steps(problem, balls)
     while True:
         try:
-            for run in _looks(problem, witness, type(balls)(), bits):
-                try:
-                    return _landed(landing, run, witness)
-                except (Undecided, ZeroDivisionError) as error:
-                    reason = str(error)
+            with task(f"Following the exact run at {bits:,} bits", "steps", witness.steps) as count:
+                for run in _looks(problem, witness, type(balls)(), bits, count):
+                    try:
+                        return _landed(landing, run, witness)
+                    except (Undecided, ZeroDivisionError) as error:
+                        reason = str(error)
             raise OutOfReach(
                 f"the exact run is not shown to have reached an attractor in {witness.steps:,} "
                 f"steps: {reason}. It may be slow or chaotic, or lie on the boundary of a basin"
@@ -135,7 +137,9 @@ def _at_enough_precision(problem: Problem, witness: Witness, balls: Matrices) ->
                 ) from None
 
 
-def _looks(problem: Problem, witness: Witness, balls: Matrices, bits: int) -> Iterator[Tracker]:
+def _looks(
+    problem: Problem, witness: Witness, balls: Matrices, bits: int, count: Callable[[], None]
+) -> Iterator[Tracker]:
     """The run at its start, at growing intervals, and at the last step."""
     with precision(bits):
         run = Tracker(Steps(problem, balls))
@@ -146,6 +150,7 @@ def _looks(problem: Problem, witness: Witness, balls: Matrices, bits: int) -> It
             with precision(bits):
                 for _ in range(min(stride, left)):
                     run.advance()
+                    count()
         except OutOfReach:
             raise
         except Undecided:

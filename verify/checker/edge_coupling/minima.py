@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from flint import arb, arb_mat, fmpq
 
+from verify.checker.networks.spectra import rayleigh_quotients
 from verify.checker.sharpness import Side, critical_sharpness, side
-from verify.core.arb_balls import Arb, column, largest
+from verify.core.arb_balls import ARB, Arb, largest
 from verify.core.inertia import require_definite
 from verify.core.maps import Map
 from verify.core.values import about
@@ -47,9 +47,7 @@ def minimum(problem: Problem, centre: Sequence[fmpq], radius: fmpq) -> Minimum:
 def _greatest_eigenvalue(matrix: arb_mat) -> arb:
     """A Rayleigh quotient bounds it from below, and a definite shift from above."""
     size = largest(map(abs, matrix.entries())).abs_upper()
-    hint = np.array([[float(x / size) for x in row] for row in matrix.tolist()])
-    v = column(np.linalg.eigh(hint).eigenvectors[:, -1].tolist())
-    quotient = (v.transpose() * matrix * v)[0, 0] / (v.transpose() * v)[0, 0]
+    *_, quotient = rayleigh_quotients(ARB.floats(matrix / size), partial(ARB.apply, matrix))
     for width in RELATIVE_WIDTHS:
         above = (quotient * (1 + width)).upper()
         with suppress(Undecided):

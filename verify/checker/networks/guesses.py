@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from verify.core.hints import approximate_cholesky, approximate_inverse
+from verify.model.progress import tick
 
 LANCZOS_STEPS, SIGN_STEPS = 60, 40
 
@@ -35,6 +36,7 @@ def falling_form(matrix: ndarray) -> ndarray:
     sign, form = -2 * approximate_inverse(matrix + np.eye(size)), None
     sign[diagonal] += 1
     for _ in range(SIGN_STEPS):
+        tick()
         inverse = approximate_inverse(sign)
         scale = np.sqrt(_norm(inverse.__matmul__, size) / _norm(sign.__matmul__, size))
         inverse /= scale
@@ -44,6 +46,7 @@ def falling_form(matrix: ndarray) -> ndarray:
         else:
             form += inverse.T @ (form @ inverse)
         form *= scale / 2
+        tick()
         sign *= scale
         sign += inverse
         sign /= 2

@@ -12,6 +12,7 @@ import numpy as np
 from flint import arb, arb_mat
 from numpy import ndarray
 
+from verify.checker.dynamics.orbits import norm
 from verify.core import hints
 from verify.core.arb_balls import Arb, ball, largest, require
 from verify.core.arithmetic import Matrix, Vector
@@ -20,6 +21,7 @@ from verify.core.float_balls import TINY, Balls, U, require_ieee, roundings
 from verify.core.results import trust_floats
 from verify.losses.network.loss import Network
 from verify.losses.network.tensors import Tensors
+from verify.model.progress import tick
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class Near:
         return Near(middle, self.error + other.error + (self.size + other.size) * U)
 
     def __matmul__(self, other: "Near") -> "Near":
+        tick()
         a, b, rounding = self.size, other.size, roundings(len(other.middle))
         error = (
             a * (b * rounding + other.error) + self.error * (b + other.error) + (a + b + 1) * TINY
@@ -68,16 +71,10 @@ class Exacting(Arb):
 
     def norm(self, matrix: Matrix) -> arb:
         """Bounds the 2-norm from above."""
-        return _length(matrix.entries())
-
-    def middle(self, matrix: Matrix) -> ndarray:
-        return np.array(matrix.tolist(), dtype=float)
-
-    def of_floats(self, floats: ndarray) -> Matrix:
-        return arb_mat(floats.tolist())
+        return norm(matrix)
 
     def hint(self, search: Callable[[ndarray], ndarray], matrix: Matrix) -> Matrix:
-        found = search(self.middle(matrix))
+        found = search(self.floats(matrix))
         require(bool(np.isfinite(found).all()), "a matrix is singular, or nearly so")
         return self.of_floats(found)
 
@@ -102,7 +99,7 @@ class Large(Exacting):
     def norm(self, matrix: Near) -> arb:
         return (matrix.size + matrix.error).upper()
 
-    def middle(self, matrix: Near) -> ndarray:
+    def floats(self, matrix: Near) -> ndarray:
         return matrix.middle
 
     def of_floats(self, floats: ndarray) -> Near:
@@ -128,17 +125,17 @@ class Large(Exacting):
         near, sizes = Balls.enclosing(list(factors)), [x.abs_upper() for x in factors]
         error = largest(sizes) * matrix.error
         if matrix.rows:
-            error = error.min(_length([x * row for x, row in zip(sizes, matrix.rows, strict=True)]))
+            error = error.min(norm([x * row for x, row in zip(sizes, matrix.rows, strict=True)]))
         middle = near.middle[:, None] * matrix.middle
         rounding = Near(middle).size * U + arb(near.radius.max()) * matrix.size + TINY
         return Near(middle, error + rounding)
 
     def blocks(self, rows: Sequence[Sequence[Near]]) -> Near:
         middle = np.block([[part.middle for part in row] for row in rows])
-        return Near(middle, _length([part.error for row in rows for part in row]))
+        return Near(middle, norm([part.error for row in rows for part in row]))
 
     def apply(self, matrix: Near, vector: Vector) -> Vector:
-        spread, entries = matrix.error * _length(vector), Balls.enclosing(list(vector))
+        spread, entries = matrix.error * norm(vector), Balls.enclosing(list(vector))
         return [ball(x, spread) for x in (Balls.exact(matrix.middle) @ entries).to_arb()]
 
     def hessian(self, network: Network, x: Vector, kept: ndarray) -> Near:
@@ -154,8 +151,3 @@ class Large(Exacting):
         # The true Hessian is symmetric, so a column's errors are a row's plus those of the skew.
         skew = arb(abs(middle - middle.T).sum(1).max())
         return Near(middle, largest(rows) + 2 * skew, rows)
-
-
-def _length(vector: Sequence[arb]) -> arb:
-    """Bounds the Euclidean norm from above."""
-    return arb(sum(x.abs_upper() ** 2 for x in vector)).upper().sqrt().upper()

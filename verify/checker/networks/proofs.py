@@ -24,6 +24,7 @@ from verify.core.zeros import krawczyk
 from verify.losses.network.shifts import free_parameters
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.problem import Problem
+from verify.model.progress import task
 from verify.model.rules import Argument
 
 NETWORKS = Theorem("the bounds on a network's large matrices", "docs/claims/networks.md")
@@ -217,6 +218,7 @@ def _plus(matrix: Matrix, terms: Sequence[tuple[int, int, int]], balls: Exacting
     return matrix + balls.of_floats(added)
 
 
+@task("Isolating the zero")
 def _isolated(
     equation: Any, loss: Active, centre: Sequence[Any], radius: fmpq, balls: Exacting
 ) -> list[arb]:

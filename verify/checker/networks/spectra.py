@@ -1,19 +1,24 @@
 """Eigenvalues of large matrices, bounded by Cholesky factors that are only hints."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import mul
+
 import numpy as np
 from flint import arb
 
 from verify.checker.networks import guesses
 from verify.checker.networks.matrices import Exacting
 from verify.core.arb_balls import require
-from verify.core.arithmetic import Matrix
+from verify.core.arithmetic import Matrix, Vector
 from verify.core.hints import approximate_cholesky
 from verify.model.errors import Undecided
+from verify.model.progress import task
 
 
 def margin(matrix: Matrix, balls: Exacting) -> float:
     """A guess at how far from zero an eigenvalue must be for its sign to be proved."""
-    width = balls.norm(matrix - balls.of_floats(balls.middle(matrix)))
+    width = balls.norm(matrix - balls.of_floats(balls.floats(matrix)))
     return float(2 * width + balls.norm(matrix) * balls.size(matrix) * 2.0**-48)
 
 
@@ -21,7 +26,7 @@ def is_definite(matrix: Matrix, balls: Exacting, shift: float | None = None) -> 
     """yᵀAy > 0 for all y ≠ 0, if A − sI is within less than s of some LLᵀ."""
     shift = margin(matrix, balls) if shift is None else shift
     shifted = matrix - _multiple(shift, balls.size(matrix), balls)
-    root = approximate_cholesky(balls.middle(shifted))
+    root = approximate_cholesky(balls.floats(shifted))
     if not np.isfinite(root).all():
         return False
     factor = balls.of_floats(root)
@@ -32,22 +37,30 @@ def _multiple(value: float, size: int, balls: Exacting) -> Matrix:
     return balls.of_floats(np.diag(np.full(size, value)))
 
 
+def rayleigh_quotients(hint: np.ndarray, times: Callable[[Vector], Vector]) -> Iterator[arb]:
+    """Lower bounds on the greatest eigenvalue of a symmetric matrix, which `times` multiplies by.
+    They are close if `hint` is near a positive multiple of it."""
+    for guess in guesses.top_vectors(np.nan_to_num(hint)):
+        v = list(map(arb, guess.tolist()))
+        yield sum(map(mul, v, times(v))) / sum(map(mul, v, v))
+
+
+@task("Bounding the sharpness")
 def greatest_eigenvalue(matrix: Matrix, balls: Exacting) -> arb:
     """Of a symmetric matrix. A Rayleigh quotient is below it, and t is above if tI − A > 0."""
     require(balls.norm(matrix).is_finite(), "the Hessian has no finite enclosure")
     shift = 8 * margin(matrix, balls)
-    for guess in guesses.top_vectors(balls.middle(matrix)):
-        v = list(map(arb, guess.tolist()))
-        quotient = sum(a * b for a, b in zip(v, balls.apply(matrix, v))) / sum(a * a for a in v)
+    for quotient in rayleigh_quotients(balls.floats(matrix), partial(balls.apply, matrix)):
         above = float(quotient) + 2 * shift
-        if is_definite(_multiple(above, len(v), balls) - matrix, balls, shift):
+        if is_definite(_multiple(above, balls.size(matrix), balls) - matrix, balls, shift):
             return arb(above).union(quotient)
     raise Undecided("the sharpness could not be enclosed")
 
 
+@task("Counting unstable multipliers")
 def unstable_count(matrix: Matrix, balls: Exacting) -> int | None:
     """By Stein's test, with a form that is found here. None if that fails."""
-    floats = guesses.falling_form(balls.middle(matrix))
+    floats = guesses.falling_form(balls.floats(matrix))
     if not (np.isfinite(floats).all() and (floats == floats.T).all()):
         return None
     form = balls.of_floats(floats)

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add, mul
+from functools import partial, reduce
+from operator import add
 from typing import Any, Literal
 
-import numpy as np
 from flint import arb
 
 from verify.checker.edge_coupling.minima import place
 from verify.checker.networks.proofs import loss_name
+from verify.checker.networks.spectra import rayleigh_quotients
 from verify.checker.runs.matrices import Box, Matrices
 from verify.checker.runs.steps import Steps
 from verify.checker.runs.traps import Trap
-from verify.core.arb_balls import ARB, ball, largest
+from verify.core.arb_balls import ball, largest
 from verify.core.arithmetic import Matrix
 from verify.core.conclusions import Conclusion, Detail, Theorem
 from verify.core.inertia import require_definite
@@ -114,14 +114,12 @@ def rounded_up(size: arb) -> arb:
 
 
 def greatest_eigenvalue(matrix: Matrix, balls: Matrices) -> arb:
-    """A Rayleigh quotient bounds it from below, and a definite shift from above."""
-    top = np.linalg.eigh(np.nan_to_num(balls.floats(matrix))).eigenvectors[:, -1].tolist()
-    v = list(map(arb, top))
-    quotient = ARB.total(ARB.map(mul, v, balls.times(matrix, v))) / ARB.total(ARB.map(mul, v, v))
+    """Within a power of two of the best Rayleigh quotient, if that shift is definite."""
+    *_, quotient = rayleigh_quotients(balls.floats(matrix), partial(balls.times, matrix))
     width = rounded_up(2 * quotient.rad() + NARROWEST * quotient)
     while width < quotient:
         with suppress(Undecided):
-            above = balls.identity(len(v)) * balls.number(quotient.mid() + width)
+            above = balls.identity(balls.size(matrix)) * balls.number(quotient.mid() + width)
             require_definite(above - matrix, "", balls)
             return ball(quotient.mid(), width)
         width *= 4

@@ -31,13 +31,6 @@ class Matrices(BallArithmetic):
     @abstractmethod
     def main_diagonal(self, matrix: Matrix) -> Box: ...
 
-    @abstractmethod
-    def floats(self, matrix: Matrix) -> np.ndarray:
-        """The midpoint, for hints."""
-
-    @abstractmethod
-    def of_floats(self, floats: np.ndarray) -> Matrix: ...
-
     def reach(self, matrix: Matrix, radii: Box) -> Box:
         """Upper bounds on |matrix|·radii."""
         return [x.abs_upper() for x in self.times(matrix, [arb(0, r) for r in radii])]
@@ -56,12 +49,6 @@ class InArb(Arb, Matrices):
 
     def main_diagonal(self, matrix: arb_mat) -> Box:
         return [matrix[i, i] for i in range(matrix.nrows())]
-
-    def floats(self, matrix: arb_mat) -> np.ndarray:
-        return np.array(matrix.tolist(), dtype=float)
-
-    def of_floats(self, floats: np.ndarray) -> arb_mat:
-        return arb_mat(floats.tolist())
 
 
 class InFloats(FloatBalls, Matrices):
@@ -87,9 +74,3 @@ class InFloats(FloatBalls, Matrices):
 
     def main_diagonal(self, matrix: Balls) -> Box:
         return matrix[np.diag_indices(self.size(matrix))].to_arb().tolist()
-
-    def floats(self, matrix: Balls) -> np.ndarray:
-        return matrix.middle
-
-    def of_floats(self, floats: np.ndarray) -> Balls:
-        return Balls.exact(floats)

@@ -16,6 +16,7 @@ from verify.core.arb_balls import largest
 from verify.core.arithmetic import Matrix, require
 from verify.core.inertia import require_definite
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 
 NOT_CONTRACTING = "the steps could not be shown to contract"
 REPELS = "a multiplier there lies outside the unit circle, or too near it"
@@ -57,6 +58,7 @@ class Link:
     in the resting rows and columns."""
 
     def __init__(self, before: Norm, K: Matrix, after: Norm) -> None:
+        tick()
         balls, self.before, self.K, self.after = before.balls, before, K, after
         turned = balls.product(after.inverse, K, before.axes)
         square = balls.product(balls.transposed(turned), turned)
@@ -130,6 +132,7 @@ def contracting_axes(cycle: Sequence[np.ndarray]) -> list[np.ndarray]:
 
     shape, power = lap(0 * unit)[-1], power / rate**period
     for _ in range(DOUBLINGS):
+        tick()
         shape, power = shape + power @ shape @ power.T, power @ power
         if np.linalg.norm(power) < 1e-4:
             axes = list(map(hints.approximate_cholesky, lap(shape)[:-1]))

@@ -17,6 +17,7 @@ from verify.checker.sharpness import require_argued
 from verify.core.arithmetic import Matrix, require
 from verify.core.maps import NOT_SMOOTH, Map
 from verify.model.problem import Problem
+from verify.model.progress import tick
 from verify.model.rules import POWERS, Argument, M, Rule, W, X, q
 
 # The number of steps that an optimizer has made. None is the limit without bias correction.
@@ -91,6 +92,7 @@ class Steps:
         return [power.union(0) for power in self.powers(age)]
 
     def step(self, state: Box, powers: Box, gradient: Box | None = None) -> Box:
+        tick()
         inputs = self._coordinates(state, gradient or self.map.gradient(state))
         new = (self._update(*y, *self._root(y), *powers, *own) for y, own in zip(inputs, self._own))
         return [x for variable in zip(*new) for x in variable]

@@ -21,6 +21,7 @@ from verify.losses.network.tensors import Tensor, tensors
 from verify.model.errors import InputError
 from verify.model.exact import LARGEST, store
 from verify.model.loss import Loss, Squares
+from verify.model.progress import task
 
 # Directions are taken so many at a time that no tensor has more entries than the first of these,
 # and all together have no more than the second.
@@ -152,14 +153,16 @@ class Network(Loss):
     def _by_axes(self, tape: Tape, derivative: Callable[[Sparse, int], Tensor]) -> Tensor:
         """A column for each weight. A block moves one parameter, which spares the others' work."""
 
-        def columns() -> Iterator[Tensor]:
+        def columns(advance: Callable[[int], None]) -> Iterator[Tensor]:
             for p, own in enumerate(self.parameters):
                 for first in range(0, size := prod(own.shape), step := self._block(tape)):
                     count = min(step, size - first)
                     axes = tape.t.data(np.eye(count, size, first).reshape(count, *own.shape))
                     yield derivative({p: axes}, count).mT
+                    advance(count)
 
-        return tape.t.joined(list(columns()))
+        with task("Differentiating", "weights", self.dimension) as advance:
+            return tape.t.joined(list(columns(advance)))
 
     def _block(self, tape: Tape) -> int:
         sizes = [prod(shape) for shape, varies in zip(self.shapes, self.varies) if varies]

@@ -15,6 +15,7 @@ from verify.core.float_balls import require_ieee
 from verify.losses.network.functions import jet
 from verify.losses.network.graph import Node, Shape
 from verify.losses.network.tensors import Tensor, Tensors
+from verify.model.progress import tick
 
 if TYPE_CHECKING:
     from verify.losses.network.loss import Network
@@ -38,6 +39,7 @@ class Tape:
         self.factors: dict[int, tuple[Tensor, ...]] = {}
         self._seconds: Sparse = {}
         for k, node in enumerate(self.nodes):
+            tick()
             self.values.append(self._value(k, node, *(self.values[i] for i in node.inputs)))
 
     def split(self, x: Tensor) -> Sparse:
@@ -149,6 +151,7 @@ class Tape:
         last = len(self.nodes) - 1
         adjoints = {last: self.spread(self.t.number(1), ())}
         for k in range(last, -1, -1):
+            tick()
             for side, i, factor in self._edges(k) if k in adjoints else ():
                 _add(adjoints, i, self._pull(k, side, adjoints[k], factor))
         return adjoints
