@@ -97,3 +97,14 @@ def test_a_family_of_orbits_needs_both_arguments(missing):
 @pytest.mark.parametrize(("count", "words"), [(None, "could not"), (0, "inside"), (1, "unstable")])
 def test_a_family_of_orbits_is_described_by_its_count(count, words):
     assert words in OrbitFamily._stability.fget(SimpleNamespace(unstable=count))
+
+
+def test_a_threshold_needs_its_argument():
+    problem = verify.problem([[2]])
+    rule = problem.rule.argued(dict.fromkeys(problem.rule.arguments - {Argument.THRESHOLD}, ()))
+    assert "no argument" in decide("threshold", replace(problem, rule=rule)).statement
+
+
+@pytest.mark.parametrize(("loss", "mirrored"), [("w**2", False), ("w**4", False), (None, True)])
+def test_only_a_hessian_is_followed_through_the_mirror(loss, mirrored):
+    assert verify.problem(None if loss else [[2]], loss=loss).mirrored == mirrored

@@ -1,13 +1,16 @@
 import mpmath
 import numpy as np
 import pytest
-from flint import arb_mat, fmpq, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from verify import InputError
+from verify.losses import separated, spectrum
 from verify.losses.quadratic import quadratic
 from verify.losses.separated import least_eigenvalue
 from verify.losses.spectrum import count_above, exact_count_above
+from verify.model.errors import OutOfReach
 from verify.model.exact import precision
+from verify.model.real_roots import exact_inertia
 
 
 def rotated(eigenvalues, seed=0):
@@ -50,10 +53,10 @@ def reflected(eigenvalues):
     return turn * fmpq_mat(np.diag(eigenvalues).tolist()) * turn
 
 
-@pytest.mark.parametrize("spectrum", [range(1, 131), [1, *range(1, 130)], [*range(1, 130), 129]])
-def test_large_matrices_with_and_without_gaps(spectrum):
-    bounds = quadratic(reflected(list(spectrum)).tolist()).extremes
-    for (low, high), value in zip(bounds, (1, max(spectrum))):
+@pytest.mark.parametrize("eigenvalues", [range(1, 131), [1, *range(1, 130)], [*range(1, 130), 129]])
+def test_large_matrices_with_and_without_gaps(eigenvalues):
+    bounds = quadratic(reflected(list(eigenvalues)).tolist()).extremes
+    for (low, high), value in zip(bounds, (1, max(eigenvalues))):
         assert low <= value <= high < low * (1 + fmpq(1, 10**11))
 
 
@@ -112,3 +115,43 @@ def test_eigenvalues_are_counted_above_and_at_a_level(level, power, counts):
     matrix = fmpq_mat([[2, 1], [1, 2]])  # its eigenvalues are 1 and 3
     assert count_above(matrix, fmpq(level), "", power) == counts
     assert exact_count_above(matrix, fmpq(level), "", power) == counts
+
+
+def test_temple_s_inequality_needs_a_quotient_below_the_second_eigenvalue(monkeypatch):
+    monkeypatch.setattr(separated, "_below_second", lambda *_: arb("0.5"))
+    assert least_eigenvalue(arb_mat([[1, 0], [0, 2]]), np.array([1.0, 2]), np.eye(2)) is None
+
+
+@pytest.mark.parametrize("failing", [False, True])
+def test_an_extreme_that_is_not_enclosed_is_not_stated(monkeypatch, failing):
+    def bracket(form, gram, upward):
+        return None if upward == failing else (1, 1)
+
+    monkeypatch.setattr(spectrum, "_bracket", bracket)
+    assert spectrum._by_congruence(reflected([1, 2])) is None
+
+
+def test_a_singular_matrix_needs_an_enclosure_too(monkeypatch):
+    monkeypatch.setattr(spectrum, "_bracket", lambda *_, **__: None)
+    with pytest.raises(InputError, match="could not be enclosed"):
+        spectrum.greatest_eigenvalue(reflected(list(range(13))))
+
+
+def test_a_large_matrix_falls_back_on_a_congruence(monkeypatch):
+    monkeypatch.setattr(spectrum, "MAX_POLYNOMIAL", 1)
+    monkeypatch.setattr(spectrum, "least_eigenvalue", lambda *_: None)
+    low, high = spectrum.extremes(reflected([1, 2, 3])).greatest
+    assert low <= 3 <= high
+
+
+@pytest.mark.parametrize(("form", "gram"), [(0, 1), (1, 0)])
+def test_a_rayleigh_quotient_must_be_positive_and_finite(form, gram):
+    assert spectrum._bracket(arb_mat([[arb(form, 0.5)]]), arb_mat([[gram]]), upward=False) is None
+
+
+def test_exact_arithmetic_is_limited_by_size_and_by_digits(monkeypatch):
+    monkeypatch.setattr(spectrum, "MAX_POLYNOMIAL", 1)
+    with pytest.raises(InputError, match="at this size"):
+        spectrum.extremes(fmpq_mat([[1, 1], [1, 1]]))
+    with pytest.raises(OutOfReach, match="too many digits"):
+        exact_inertia(fmpq_mat([[fmpq(1, 2**100_001)]]))

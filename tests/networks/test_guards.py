@@ -18,7 +18,7 @@ from verify.engine.floats import Floats
 from verify.losses.network.builder import Builder
 from verify.losses.network.graph import Parameter
 from verify.losses.network.idle import active
-from verify.model.errors import OutOfReach
+from verify.model.errors import OutOfReach, Undecided
 from verify.model.problem import Problem
 from verify.model.rules import rule
 
@@ -99,3 +99,28 @@ def test_a_tiny_datum_is_not_read_where_floats_flush_it():
             loss.gradient(Arb(), [arb(1)] * 2)
     finally:
         torch.set_flush_denormal(False)
+
+
+@pytest.mark.parametrize(("op", "cause"), [("reciprocal", "may be zero"), ("log", "be smooth")])
+def test_a_graph_is_refused_where_it_is_not_smooth(op, cause):
+    with pytest.raises(Undecided, match=cause):
+        network(1, lambda w: w.apply(op)).value(Arb(), [arb(0, 1)])
+
+
+def test_a_negative_multiple_of_a_square_is_no_sum_of_squares():
+    assert network(2, lambda w: w * w * 2).squares and not network(2, lambda w: w * w * -2).squares
+
+
+def test_only_a_number_is_read_as_one():
+    loss = network(1, lambda w: w * w * w.apply("relu", number=2))
+    assert loss.squares is None
+
+
+@pytest.mark.parametrize(("datum", "subnormal"), [(5e-324, True), (0, False), (-1e-300, False)])
+def test_subnormal_data_are_told_from_others(datum, subnormal):
+    assert network(1, lambda w: w * np.array([datum])).has_subnormals == subnormal
+
+
+def test_a_network_at_its_threshold_is_on_no_side():
+    problem = descent(network(1, lambda w: w * w)).replace(lr=1)
+    assert "too near" in decide("threshold", problem, {"point": [0], "radius": "1e-9"}).statement

@@ -118,3 +118,15 @@ def test_a_basin_says_whether_it_trusts_floats(arb_only):
     problem = verify.problem(np.eye(33), optimizer="gd", lr="0.5")
     result = decide("basin", problem, at_the_origin(problem), arb_only)
     assert result.proved and (FLOAT_BALLS in result.conclusion.theorems) != arb_only
+
+
+@pytest.mark.parametrize("name", ["radius", "tolerance"])
+def test_a_basin_has_some_size(name):
+    problem = verify.problem([[2]], optimizer="gd", lr="0.1")
+    assert "positive" in decide("basin", problem, at_the_origin(problem) | {name: 0}).statement
+
+
+def test_a_radius_within_the_doubt_about_the_orbit_is_rejected():
+    problem = verify.problem([[2]], optimizer="gd", lr="0.1")
+    witness = at_the_origin(problem) | {"radius": "1e-40", "tolerance": "1e-50"}
+    assert "not located well enough" in decide("basin", problem, witness).statement

@@ -262,6 +262,8 @@ def _shared_softplus(z):
         lambda z: z.apply("softplus") - (z * 3) * LABELS,
         lambda z: z.apply("softplus") + z * LABELS,
         _shared_softplus,
+        lambda z: z.apply("softplus") - z * z.builder.term(LABELS).apply("exp").sum([0]),
+        lambda z: z.apply("softplus") + (z * LABELS) * z.builder.term(1).apply("relu", number=-1),
         lambda z: z.apply("square") * (LABELS - 0.5),
         lambda z: z.apply("square") + z,
         lambda z: z.apply("square").apply("square"),

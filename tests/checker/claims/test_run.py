@@ -252,6 +252,15 @@ def test_the_checker_raises_its_own_precision():
         assert 1 + sign in decide("run", problem, {"steps": 600}).values["minimum"][0]
 
 
+@pytest.mark.parametrize(("limit", "value"), [("MAX_BITS", 192), ("affordable_steps", None)])
+def test_the_precision_is_raised_only_within_the_limits(monkeypatch, limit, value):
+    start = [1 + Fraction(1, 10**100)]
+    problem = verify.problem(loss="((w-1)**2-1)**2/4", optimizer="gd", lr="0.7", x0=start)
+    value = value or (lambda _, bits: 10**6 * (bits == 192))
+    monkeypatch.setattr(f"verify.checker.runs.work.{limit}", value)
+    assert "even at 192 bits" in decide("run", problem, {"steps": 600}).statement
+
+
 def test_a_certificate_fails_if_its_start_is_moved_or_its_steps_are_cut():
     problem = verify.problem(loss=WELL, optimizer="gd", lr="0.1", x0="2")
     document = verify.prove("run", problem).to_dict()
