@@ -193,7 +193,7 @@ def test_a_rule_that_is_not_odd_has_no_mirror():
     biased = replace(plain.rule, update=(plain.rule.update[0] + h, plain.rule.update[1]))
     witness = verify.prove("period-two", plain)[0].witness
     problem = replace(plain, rule=biased)
-    assert not problem.even and not decide("period-two", problem, witness).proved
+    assert not (problem.even or problem.mirrored or decide("period-two", problem, witness).proved)
 
 
 def test_a_switch_that_its_rule_does_not_record_is_refused(monkeypatch):

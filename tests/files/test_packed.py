@@ -39,3 +39,19 @@ def test_the_limit_is_on_the_unpacked_size(packed, monkeypatch):
     packed.write_bytes(lzma.compress(b" " * (2 << 20), preset=0))
     with pytest.raises(verify.InputError, match="limit of 1 MB"):
         verify.check(packed)
+
+
+def test_a_plain_file_has_the_same_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "MAX_BYTES", 1)
+    (path := tmp_path / "certificate.json").write_text("{}")
+    with pytest.raises(verify.InputError, match="larger than the limit"):
+        verify.check(path)
+
+
+def test_what_holds_no_certificate_is_refused(tmp_path):
+    with pytest.raises(verify.InputError, match="no such file"):
+        verify.check(tmp_path / "missing.json")
+    with pytest.raises(verify.InputError, match="not a list"):
+        verify.check([])
+    with pytest.raises(verify.InputError):
+        checking.certificate_files([tmp_path])

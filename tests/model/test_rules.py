@@ -1,5 +1,6 @@
 """Each rule against the real torch.optim, and the theorems that its variants must not inherit."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 import verify
 from verify.core.results import decide
 from verify.engine.system import System
-from verify.model.rules import Argument, W
+from verify.model.errors import OutOfReach
+from verify.model.rules import Argument, W, h, m, mu, q, rule, w
+from verify.symbolic.steady import antipodal
 
 A = np.array([[2, -0.5, 0.25], [-0.5, 1.5, 0.125], [0.25, 0.125, 0.75]])
 DIABETES = Path(__file__).parents[1] / "data" / "hessians" / "diabetes.txt"
@@ -145,3 +148,17 @@ def test_a_variant_inherits_no_theorem(variant):
     assert verify.prove("branch", above.replace(lr="0.001:0.002")).verdict == "undecided"
     alternates = above.rule.translates  # the argument does not cover a decoupled decay
     assert verify.prove("period-two", below).verdict == ("refuted" if alternates else "undecided")
+
+
+@pytest.mark.parametrize(
+    ("update", "cause"),
+    [
+        ((w - h * q + h, mu * m - q), "commute with the mirror"),
+        ((w - h * m, m - w), "one by one"),
+        ((w - h * q, m**3), "cannot be solved for it"),
+        ((w - h * q, q - m), "cannot be solved for it"),
+    ],
+)
+def test_an_alternating_state_is_derived_only_where_that_is_sound(update, cause):
+    with pytest.raises(OutOfReach, match=cause):
+        antipodal(replace(rule("heavy-ball"), update=update))

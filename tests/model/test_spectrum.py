@@ -4,7 +4,7 @@ import pytest
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from verify import InputError
-from verify.losses import separated, spectrum
+from verify.losses import separated, singular, spectrum
 from verify.losses.quadratic import quadratic
 from verify.losses.separated import least_eigenvalue
 from verify.losses.spectrum import count_above, exact_count_above
@@ -155,3 +155,16 @@ def test_exact_arithmetic_is_limited_by_size_and_by_digits(monkeypatch):
         spectrum.extremes(fmpq_mat([[1, 1], [1, 1]]))
     with pytest.raises(OutOfReach, match="too many digits"):
         exact_inertia(fmpq_mat([[fmpq(1, 2**100_001)]]))
+
+
+def test_a_matrix_of_full_rank_is_never_called_singular(monkeypatch):
+    def undecided(rows):
+        raise spectrum.NotDefinite("too near to tell")
+
+    monkeypatch.setattr(singular, "definite", undecided)
+    with pytest.raises(InputError, match="too near to tell"):
+        singular.stored_hessian([[1]])
+    with pytest.raises(InputError, match="badly scaled"):
+        singular.hessian([[1]], fmpq(0), [])
+    with pytest.raises(InputError, match="must be a matrix"):
+        singular.factored([])

@@ -59,8 +59,8 @@ GROUPS = {
         " certificates/networks.py files/checking.py"
         " surveys/audit.py surveys/format.py surveys/grid.py surveys/netcdf.py",
         "checker certificates model networks surveys/test_audit.py surveys/test_cells.py"
-        " surveys/test_grid.py surveys/test_idle_weights.py test_extending.py"
-        " core/test_arb_balls.py core/test_maps.py core/test_results.py",
+        " surveys/test_grid.py surveys/test_idle_weights.py files/test_packed.py"
+        " test_extending.py core/test_arb_balls.py core/test_maps.py core/test_results.py",
     ),
 }
 

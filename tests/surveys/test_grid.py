@@ -5,7 +5,7 @@ from flint import fmpq
 import verify
 from verify.engine.batch import batch_of
 from verify.engine.starts import starts_of
-from verify.surveys.grid import grid
+from verify.surveys.grid import MAX_VALUES, grid
 
 PAPER = verify.problem(example="paper-3d", lr="1e-6")
 
@@ -58,8 +58,19 @@ def test_a_start_in_weights_moves_with_the_learning_rate():
         (["lr=1:2:4000", "eps=1:2:4000"], "the limit is 10,000,000"),
         ({"lr": []}, "an axis needs"),
         ({"lr": 3}, "a list"),
+        ({"lr": range(MAX_VALUES + 1)}, "at most"),
+        ("X1=-1e41:1:2", "beyond the limit"),
     ],
 )
 def test_bad_grids_are_refused(vary, cause):
     with pytest.raises(verify.InputError, match=cause):
         grid(PAPER, vary)
+
+
+def test_a_grid_needs_a_problem():
+    with pytest.raises(verify.InputError, match="expected a problem"):
+        grid([[2]], "lr=1:2:2")
+
+
+def test_only_starts_leave_the_map_as_it_is():
+    assert grid(PAPER, "X1=0:1:2").only_starts and not grid(PAPER, "lr=1:2:2").only_starts
