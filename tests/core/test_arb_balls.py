@@ -3,8 +3,9 @@
 import threading
 from itertools import islice
 
+import numpy as np
 import pytest
-from flint import arb, arb_series, ctx, fmpq
+from flint import arb, arb_mat, arb_series, ctx, fmpq, fmpq_mat
 
 from verify.checker.dynamics import jets
 from verify.core import arb_balls as balls
@@ -96,3 +97,31 @@ def test_a_matrix_is_diagonalized_once_for_every_48_bits():
     with precision(48 * 48):
         rounds = islice(balls.ARB.diagonalized(balls.identity(1)), 100)
         assert len(list(rounds)) == 1 + 48
+
+
+def whole(rows, columns):
+    return fmpq_mat(np.random.default_rng(rows).integers(-99, 99, (rows, columns)).tolist()) / 7
+
+
+@pytest.mark.parametrize("shape", [(7, 7, 7), (1, 9, 8), (10, 1, 5), (4, 11, 1)])
+def test_a_product_in_tiles_is_the_product(monkeypatch, shape):
+    monkeypatch.setattr(balls, "TILE", 3)
+    left, right = whole(*shape[:2]), whole(*shape[1:])
+    with precision(128):
+        product = balls.ARB.product(arb_mat(left), arb_mat(right))
+    with precision(512):
+        assert product.contains(arb_mat(left * right))
+    assert all(x.rad() < 1e-30 for x in product.entries())
+
+
+@pytest.mark.parametrize("spoilt", [0, 1e-9, 1])
+def test_a_rough_inverse_holds_the_inverse_whatever_the_hint(monkeypatch, spoilt):
+    monkeypatch.setattr(balls, "TILE", 3)
+    monkeypatch.setattr(balls, "approximate_inverse", lambda m: np.linalg.inv(m) * (1 + spoilt))
+    with precision(128):
+        inverse = balls.ARB.rough_inverse(arb_mat(whole(7, 7)))
+        with pytest.raises(ZeroDivisionError):
+            balls.ARB.rough_inverse(arb_mat(np.diag([1, 1, 1, 2]).tolist()) + arb(0, 1))
+    with precision(512):
+        assert inverse.contains(arb_mat(whole(7, 7).inv()))
+    assert all(x.rad() < 1e-15 for x in inverse.entries())

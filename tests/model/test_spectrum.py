@@ -1,13 +1,19 @@
+from itertools import combinations_with_replacement
+
 import mpmath
 import numpy as np
 import pytest
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
+import verify
 from verify import InputError
+from verify.core.float_balls import Balls
+from verify.core.results import decide
 from verify.losses import separated, singular, spectrum
 from verify.losses.quadratic import quadratic
-from verify.losses.separated import least_eigenvalue
-from verify.losses.spectrum import count_above, exact_count_above
+from verify.losses.separated import floor_in_floats, least_eigenvalue
+from verify.losses.spectrum import count_above, exact_count_above, extremes_in_floats
+from verify.losses.triangles import nearest_floats
 from verify.model.errors import OutOfReach
 from verify.model.exact import precision
 from verify.model.real_roots import exact_inertia
@@ -73,6 +79,68 @@ def test_false_hints_give_no_false_least_eigenvalue():
         assert low < 1 < high and high - low > fmpq(1, 10**9)
 
 
+@pytest.mark.parametrize("eigenvalues", [range(1, 131), [1, *range(1, 130)], [*range(1, 130), 129]])
+def test_floats_give_up_no_digit(eigenvalues, monkeypatch):
+    entries = (reflected(list(eigenvalues)) / 3).tolist()
+    in_arb = quadratic(entries)
+    monkeypatch.setattr("verify.losses.quadratic.MAX_IN_ARB", 0)
+    loss = quadratic(entries)
+    assert loss.trusts_floats and not in_arb.trusts_floats
+    assert 0 < loss.extremes.least.low <= fmpq(1, 3) and loss.flattest == in_arb.flattest
+    assert loss.greatest.low <= fmpq(max(eigenvalues), 3) <= loss.greatest.high
+    assert all(abs(a - b) < fmpq(1, 10**30) for a, b in zip(loss.greatest, in_arb.greatest))
+
+
+@pytest.mark.parametrize("least", [-1, fmpq(-1, 10**15), 0, fmpq(1, 10**15)], ids=str)
+def test_floats_prove_nothing_definite_that_they_cannot_see(least):
+    rows = (reflected(list(range(20))) + reflected([1] + [0] * 19) * least).tolist()
+    assert extremes_in_floats(rows, None) is None
+
+
+@pytest.mark.parametrize("spared", [0, 1])
+def test_a_floor_in_floats_holds_whatever_the_hints(spared):
+    floats = nearest_floats(reflected([1, 2, 3, 4]).tolist())
+    values, vectors = np.linalg.eigh(floats)
+    near, random = Balls(floats, 1e-15), np.random.default_rng(0)
+    assert floor_in_floats(near, values, vectors, spared + 0.99, spared) > spared + 0.98
+    assert (
+        not floor_in_floats(Balls(floats, 0.1), values, vectors, spared + 0.99, spared)
+        > spared + 0.6
+    )
+    for level in np.linspace(0, 5, 41):
+        for hint in (vectors, vectors[:, ::-1], vectors + random.normal(size=(4, 4)) / 100):
+            assert not floor_in_floats(near, values, hint, level, spared) > spared + 1
+
+
+def test_a_result_says_that_its_hessian_trusted_floats(monkeypatch):
+    monkeypatch.setattr("verify.losses.quadratic.MAX_IN_ARB", 0)
+    problem = verify.problem(rotated(np.linspace(1, 2, 125)))
+    certificate = verify.prove("trapping", problem)
+    assert certificate[0].trusts_floats and verify.check(certificate).trusts_floats
+    assert not decide("threshold", problem, arb_only=True).proved
+    monkeypatch.setattr("verify.losses.spectrum.Balls", None)
+    audit = verify.check(certificate, arb_only=True)
+    assert audit.holds and not audit.trusts_floats
+
+
+def test_every_tile_of_the_error_is_bounded(monkeypatch):
+    monkeypatch.setattr("verify.core.arb_balls.TILE", 2)
+    matrix = reflected([1, 2, 3, 4, 5])
+    values, vectors = np.linalg.eigh(nearest_floats(matrix.tolist()))
+    with precision(128):
+        assert least_eigenvalue(arb_mat(matrix), values, vectors).low > 1 - fmpq(1, 10**30)
+        for i, j in combinations_with_replacement(range(5), 2):
+            other = arb_mat(matrix)
+            other[i, j] = other[j, i] = other[i, j] + fmpq(1, 10)
+            assert least_eigenvalue(other, values, vectors) is None
+
+
+@pytest.mark.parametrize("text", ["1/0", "1/2/3", "1" + "0" * 41, "1/-2", ""])
+def test_a_bad_fraction_is_named_by_its_place(text):
+    with pytest.raises(InputError, match="row 2, column 3"):
+        quadratic([["2", "0", "0"], ["0", "2", text], ["0", text, "2"]])
+
+
 def test_many_long_denominators_do_not_stall_the_bounds():
     size = 12
     rows = [
@@ -128,7 +196,11 @@ def test_an_extreme_that_is_not_enclosed_is_not_stated(monkeypatch, failing):
         return None if upward == failing else (1, 1)
 
     monkeypatch.setattr(spectrum, "_bracket", bracket)
-    assert spectrum._by_congruence(reflected([1, 2])) is None
+    monkeypatch.setattr(spectrum, "MAX_POLYNOMIAL", 1)
+    monkeypatch.setattr(spectrum, "least_eigenvalue", lambda *_: None)
+    with pytest.raises(InputError, match="at this size"):
+        spectrum.extremes(reflected([1, 2]))
+    assert not failing or extremes_in_floats(reflected([1, 2]).tolist(), None) is None
 
 
 def test_a_singular_matrix_needs_an_enclosure_too(monkeypatch):
@@ -158,7 +230,7 @@ def test_exact_arithmetic_is_limited_by_size_and_by_digits(monkeypatch):
 
 
 def test_a_matrix_of_full_rank_is_never_called_singular(monkeypatch):
-    def undecided(rows):
+    def undecided(*_):
         raise spectrum.NotDefinite("too near to tell")
 
     monkeypatch.setattr(singular, "definite", undecided)

@@ -16,12 +16,20 @@ from verify.certificates.format import (
     require_version,
     restore_problem,
 )
-from verify.core.results import Result, Verdict, claim_module, decide, distinct, undecided
+from verify.core.results import (
+    Result,
+    Verdict,
+    claim_module,
+    decide,
+    distinct,
+    ruling_out_floats,
+    undecided,
+)
 from verify.core.values import confirms
 from verify.core.witness import first_fault
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
-from verify.model.progress import counted
+from verify.model.progress import counted, task
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +110,8 @@ def audit(document: Any, arb_only: bool = False) -> Audit:
         raise InputError(f"the certificate is malformed: {first_fault(error)}") from None
     if len(stored.results) > MAX_RESULTS:
         raise InputError(f"the certificate has more than the limit of {MAX_RESULTS} results")
-    problem = restore_problem(stored.problem)
+    with ruling_out_floats(arb_only), task("Reading the problem"):
+        problem = restore_problem(stored.problem)
     results: list[Result] = []
     faults = []
     for number, claimed in enumerate(counted(stored.results, "Done", "results"), 1):

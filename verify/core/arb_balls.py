@@ -5,18 +5,24 @@ A function gives NaN where it is not smooth.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
-from operator import mul
+from itertools import chain, starmap
+from math import ceil
+from operator import add
 from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
 from verify.core.arithmetic import BallArithmetic, Fact, Scalar, Vector, require
+from verify.core.hints import approximate_inverse
 from verify.model.errors import Undecided
+from verify.model.progress import tick
 from verify.symbolic.program import FUNCTIONS
 
 # One change of basis found in floats resolves about this many more bits.
 BITS_PER_ROUND = 48
+# FLINT heeds neither Ctrl-C nor a time limit, so it is given no larger matrices than this.
+TILE = 320
 
 
 def nonzero(x: Scalar) -> Fact:
@@ -48,6 +54,29 @@ def identity(size: int) -> arb_mat:
     return arb_mat(size, size) + 1
 
 
+def tiles(size: int) -> list[slice]:
+    """Cut so many rows or columns into equal parts of at most `TILE`."""
+    step = ceil(size / ceil(size / TILE))
+    return [slice(k, k + step) for k in range(0, size, step)]
+
+
+def _times(left: arb_mat, right: arb_mat) -> arb_mat:
+    """The product, tile by tile if it is large."""
+    tick()
+    if left.nrows() * left.ncols() * right.ncols() <= TILE**3:
+        return left * right
+    rows, columns = [], list(zip(*_tiled(right), strict=True))
+    for band in _tiled(left):
+        sums = [reduce(add, starmap(_times, zip(band, strip, strict=True))) for strip in columns]
+        rows += [list(chain(*pieces)) for pieces in zip(*map(arb_mat.tolist, sums))]
+    return arb_mat(rows)
+
+
+def _tiled(matrix: arb_mat) -> list[list[arb_mat]]:
+    rows, cuts = matrix.tolist(), tiles(matrix.ncols())
+    return [[arb_mat([row[cut] for row in rows[i]]) for cut in cuts] for i in tiles(len(rows))]
+
+
 def square(x: arb) -> arb:
     """x·x, without the negative part that the product of a wide ball with itself has."""
     product = x * x
@@ -77,7 +106,7 @@ class Arb(BallArithmetic):
     flat, size, transposed = map(staticmethod, (arb_mat.entries, arb_mat.nrows, arb_mat.transpose))
 
     def product(self, *matrices: arb_mat) -> arb_mat:
-        return reduce(mul, matrices)
+        return reduce(_times, matrices)
 
     def apply(self, matrix: arb_mat, vector: Vector) -> Vector:
         return (matrix * arb_mat(len(vector), 1, vector)).entries()
@@ -101,6 +130,20 @@ class Arb(BallArithmetic):
     def inverse(self, matrix: arb_mat) -> arb_mat:
         return matrix.inv()
 
+    def rough_inverse(self, matrix: arb_mat) -> arb_mat:
+        """If E = I − C·matrix has norm θ < 1, the inverse is C + EC + E²·inverse. In each column
+        that remainder is at most θ²/(1 − θ) times the greatest entry of C's."""
+        if matrix.nrows() <= TILE:
+            return matrix.inv()
+        near, size = self.hint(approximate_inverse, matrix), matrix.nrows()
+        error = identity(size) - self.product(near, matrix)
+        theta = largest(sum(map(abs, row)) for row in error.tolist())
+        if not theta < 2.0**-20:  # floats give no good hint
+            return matrix.inv()
+        tops = (largest(map(abs, column)) for column in near.transpose().tolist())
+        rest = [ball(0, top * theta * theta / (1 - theta)) for top in tops]
+        return near + self.product(error, near) + arb_mat([rest] * size)
+
     def approximate_inverse(self, matrix: arb_mat) -> arb_mat:
         try:
             return matrix.solve(identity(matrix.nrows()), algorithm="approx").mid()
@@ -121,6 +164,7 @@ class Arb(BallArithmetic):
     def diagonalized(self, matrix: arb_mat) -> Iterator[arb_mat]:
         yield matrix
         for _ in range(ctx.prec // BITS_PER_ROUND):
+            tick()
             sizes = [matrix[i, i].abs_lower() for i in range(matrix.nrows())]
             scales = [size.rsqrt().mid() if size > 0 else arb(1) for size in sizes]
             balanced = self.scaled(scales, self.scaled(scales, matrix).transpose())

@@ -177,6 +177,10 @@ class BallArithmetic(Arithmetic):
     def inverse(self, matrix: Matrix) -> Matrix:
         """Require that every matrix in the ball be invertible, and enclose the inverses."""
 
+    def rough_inverse(self, matrix: Matrix) -> Matrix:
+        """The same, where a dozen digits will do."""
+        return self.inverse(matrix)
+
     @abstractmethod
     def approximate_inverse(self, matrix: Matrix) -> Matrix:
         """A hint near the inverse of the midpoint."""

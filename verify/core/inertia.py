@@ -5,6 +5,7 @@ from typing import Any
 from verify.core.arb_balls import ARB, nonzero
 from verify.core.arithmetic import BallArithmetic, Fact, Matrix, Vector
 from verify.model.errors import OutOfReach, Undecided
+from verify.model.progress import tick
 
 
 def inertia(matrix: Matrix, balls: BallArithmetic = ARB) -> tuple[Any, Any]:
@@ -43,6 +44,7 @@ def dominance(matrix: Matrix, balls: BallArithmetic = ARB) -> tuple[Vector, Fact
     diagonal = balls.join([balls.part(row, i, i + 1) for i, row in enumerate(rows)])
     weights, rest = balls.map(lambda x: 1 / x.abs_lower(), diagonal), balls.number(0)
     for i, weight in enumerate(balls.entries(weights)[1:], 1):
+        tick()
         left = balls.part(rows[i], 0, i), balls.part(weights, 0, i)
         rest = rest + weight * balls.total(balls.map(lambda x, w: x * x * w, *left))
     return diagonal, balls.every(nonzero, diagonal) & (2 * rest < 1)

@@ -2,7 +2,8 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import InitVar, dataclass, field
 from enum import StrEnum
@@ -127,10 +128,16 @@ def decide(
     claim: str, problem: Problem, witness: Mapping[str, Any] | None = None, arb_only: bool = False
 ) -> Result:
     """Check a claim against a witness in JSON form, raising the precision while that may help."""
+    with ruling_out_floats(arb_only), task("Checking"):
+        return _decided(claim, problem, dict(witness or {}))
+
+
+@contextmanager
+def ruling_out_floats(arb_only: bool) -> Iterator[None]:
+    """For a check, and for reading its problem."""
     before, used = ARB_ONLY.set(arb_only), _USED_FLOATS.set(False)
     try:
-        with task("Checking"):
-            return _decided(claim, problem, dict(witness or {}))
+        yield
     finally:
         ARB_ONLY.reset(before)
         _USED_FLOATS.reset(used)
@@ -174,6 +181,8 @@ def _sealed(
     claim: str, problem: Problem, witness: Mapping[str, Any], module: ModuleType, parsed: Any
 ) -> Result:
     """Sentences are made here, at the precision of the check, and each says its scope."""
+    if problem.loss.trusts_floats:
+        trust_floats()
     try:
         verdict, conclusion = Verdict.PROVED, module.check(subject(claim, problem), parsed)
     except Refuted as proof:

@@ -44,7 +44,7 @@ def unstable_count(matrix: Matrix, frame: Frame, balls: BallArithmetic = ARB) ->
     basis, signs = balls.exact(frame.rows), [-1] * unstable + [1] * (size - unstable)
     form = balls.diagonal(balls.vector(list(map(balls.number, signs))))
     try:
-        turned = balls.product(basis, matrix, balls.inverse(basis))
+        turned = balls.product(basis, matrix, balls.rough_inverse(basis))
     except ZeroDivisionError:
         raise Undecided(MARGINAL) from None
     require_lowered(form, turned, form, MARGINAL, balls)

@@ -40,6 +40,8 @@ def read_hessian(source: Any, dropped: list[str]) -> list[list[Any]]:
 def _from_object(source: Any) -> list[list[Any]]:
     if hasattr(source, "shape"):
         _require_matrix(tuple(source.shape))
+    if type(source) is np.ndarray:
+        return np.atleast_2d(source).tolist()
     if hasattr(source, "check_format"):  # `toarray` would write wherever a bad index points
         source.check_format(full_check=True)
     if hasattr(source, "toarray"):  # SciPy's sparse matrices

@@ -1,17 +1,20 @@
 """The loss ½xᵀAx, for an exact symmetric positive definite A. x is measured from the minimum."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, starmap
 from operator import mul, sub
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 
 from verify.core.arithmetic import Arithmetic, Matrix, Scalar, Vector
-from verify.losses.spectrum import Extremes, extremes
+from verify.losses.spectrum import Extremes, extremes, extremes_in_floats, narrow_least
+from verify.losses.triangles import mirrored, nearest_floats, upper
 from verify.model.errors import InputError
 from verify.model.exact import (
     LARGEST,
@@ -24,11 +27,15 @@ from verify.model.exact import (
     to_decimal,
 )
 from verify.model.loss import Loss
+from verify.model.progress import tick
 
 MAX_DIMENSION = 2000
+# Up to this dimension Arb alone is quick enough to enclose the extreme eigenvalues.
+MAX_IN_ARB = 256
 # Asymmetry counts as rounding up to this fraction of √(AᵢᵢAⱼⱼ): about 100 float32 roundings.
 ROUNDING = fmpq(1, 10**5)
 SYMMETRIZED = "The Hessian was asymmetric by rounding; its symmetric part (A + Aᵀ)/2 is used."
+_SHORT_FRACTION = re.compile(r"-?[0-9]{1,39}(?:/[1-9][0-9]{0,399})?")
 
 Rows = tuple[tuple[fmpq, ...], ...]
 
@@ -103,14 +110,14 @@ class Semidefinite(Loss):
 
     @cached_property
     def floats(self) -> np.ndarray:
-        return np.array(self.rows, dtype=float)
+        return nearest_floats(self.rows)
 
     def stored(self) -> dict[str, Any]:
         minimum = {"minimum": list(map(store, self.minimum))} if self.minimum else {}
         return self._stored_matrix() | minimum
 
     def _stored_matrix(self) -> dict[str, Any]:
-        return {"hessian": [list(map(store, row)) for row in self.rows]}
+        return {"hessian": list(map(list, mirrored(map(store, row) for row in upper(self.rows))))}
 
     def __str__(self) -> str:
         if not self.minimum:
@@ -138,6 +145,7 @@ class Quadratic(Semidefinite):
     minimum: tuple[fmpq, ...] = ()
     source: Loss | None = field(default=None, compare=False)  # a loss that is this plus a constant
     rounded: bool = field(default=False, compare=False)
+    trusts_floats: bool = field(default=False, compare=False)  # if so, `extremes.least` is rough
 
     @property
     def dimension(self) -> int:
@@ -146,6 +154,12 @@ class Quadratic(Semidefinite):
     @property
     def greatest(self) -> Interval:
         return self.extremes.greatest
+
+    @cached_property
+    def flattest(self) -> Interval:
+        """m, the least eigenvalue."""
+        narrow = narrow_least(self.rows) if self.trusts_floats else None
+        return narrow or self.extremes.least
 
     @property
     def quadratic(self) -> "Quadratic":
@@ -204,6 +218,10 @@ class Uncentred(Loss):
         return self.model
 
     @property
+    def trusts_floats(self) -> bool:
+        return self.model.trusts_floats
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self.model.notes
 
@@ -236,27 +254,44 @@ def quadratic(
     entries: Sequence[Sequence[Any]], family: Family | None = None, decay: fmpq | int = 0
 ) -> Quadratic:
     """The loss with this Hessian plus decay·I, which must be positive definite."""
-    rows, symmetrized = symmetric(entries, decay)
-    return replace(definite(rows), family=family, symmetrized=symmetrized, decay=decay)
+    read = symmetric(entries, decay)
+    loss = definite(read.rows, read.floats)
+    return replace(loss, family=family, symmetrized=read.symmetrized, decay=decay)
 
 
-def definite(rows: Rows) -> Quadratic:
+def definite(rows: Rows, floats: np.ndarray | None = None) -> Quadratic:
+    if len(rows) > MAX_IN_ARB and (quick := extremes_in_floats(rows, floats)):
+        return Quadratic(rows, quick, trusts_floats=True)
     bounds = extremes(fmpq_mat(rows))
     if bounds.least.high < SMALLEST:
         raise InputError("the Hessian has an eigenvalue below the limit of 1e-40")
     return Quadratic(rows, bounds)
 
 
-def symmetric(entries: Sequence[Sequence[Any]], decay: fmpq | int = 0) -> tuple[Rows, bool]:
-    """This Hessian plus decay·I, and whether an asymmetry from rounding was averaged away."""
+class Symmetric(NamedTuple):
+    rows: Rows
+    symmetrized: bool = False  # whether an asymmetry from rounding was averaged away
+    floats: np.ndarray | None = None  # the same numbers, if they were given as doubles
+
+
+def symmetric(entries: Sequence[Sequence[Any]], decay: fmpq | int = 0) -> Symmetric:
+    """This Hessian plus decay·I."""
     _require_square(entries)
-    rows = tuple(
-        tuple(_entry(value, i, j) for j, value in enumerate(row)) for i, row in enumerate(entries)
-    )
+    kinds = {*map(type, chain(*entries))}
+    floats = np.array(entries) if kinds == {float} else None
+    if kinds == {str}:
+        evident = list(map(tuple, entries)) == list(zip(*entries))
+    else:
+        evident = floats is not None and np.array_equal(floats, floats.T)
+    if evident:
+        rows = mirrored(_row(row, i, first=i) for i, row in enumerate(upper(entries)))
+    else:
+        rows = tuple(_row(row, i) for i, row in enumerate(entries))
     if decay:
         rows = tuple((*row[:i], row[i] + decay, *row[i + 1 :]) for i, row in enumerate(rows))
-    symmetrized = rows != tuple(zip(*rows))
-    return (_symmetric_part(rows) if symmetrized else rows), symmetrized
+    if evident or rows == tuple(zip(*rows)):
+        return Symmetric(rows, floats=None if decay else floats)
+    return Symmetric(_symmetric_part(rows), symmetrized=True)
 
 
 def require_dimension(size: int) -> None:
@@ -277,9 +312,19 @@ def _require_square(entries: Sequence[Sequence[Any]]) -> None:
             )
 
 
+def _row(values: Sequence[Any], i: int, first: int = 0) -> tuple[fmpq, ...]:
+    """A row of doubles or of short fractions is read at once. There are up to millions of those."""
+    tick()
+    kinds = {*map(type, values)}
+    if kinds == {float} and sum(map(abs, values)) < 1e39:
+        return tuple(starmap(fmpq, map(float.as_integer_ratio, values)))
+    if kinds == {str} and all(map(_SHORT_FRACTION.fullmatch, values)):
+        parts = list(map(int, "/".join(x if "/" in x else x + "/1" for x in values).split("/")))
+        return tuple(map(fmpq, parts[::2], parts[1::2]))
+    return tuple(_entry(value, i, j) for j, value in enumerate(values, first))
+
+
 def _entry(value: Any, i: int, j: int) -> fmpq:
-    if type(value) is float and abs(value) < 1e39:  # an array has up to millions of these
-        return fmpq(*value.as_integer_ratio())
     try:
         number = rational(value)
         if abs(number) > LARGEST:
@@ -299,6 +344,5 @@ def _symmetric_part(rows: Rows) -> Rows:
                     f"{to_decimal(row[j], 8):g}, but row {j + 1}, column {i + 1} is "
                     f"{to_decimal(rows[j][i], 8):g}"
                 )
-    return tuple(
-        tuple((a + b) / 2 for a, b in zip(row, column)) for row, column in zip(rows, zip(*rows))
-    )
+    pairs = map(zip, upper(rows), upper(list(zip(*rows))))
+    return mirrored([(a + b) / 2 for a, b in row] for row in pairs)

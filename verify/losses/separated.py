@@ -1,13 +1,17 @@
 """The least eigenvalue of a large symmetric matrix, if it stands apart from the others.
 
-Floats only give hints. The argument is in docs/claims/threshold.md.
+The float eigenpairs are only hints. The argument is in docs/claims/threshold.md.
 """
+
+from math import prod
 
 import numpy as np
 from flint import arb, arb_mat, fmpz_mat
 
-from verify.core.arb_balls import ball, column
+from verify.core.arb_balls import ball, column, largest, tiles
+from verify.core.float_balls import Balls
 from verify.model.exact import Interval, endpoints
+from verify.model.progress import tick
 
 # A gap below this fraction of the norm, times the dimension, would be lost in rounding.
 GAP = 1e-13
@@ -19,36 +23,66 @@ def stands_apart(values: np.ndarray) -> bool:
     return bool(values[1] - values[0] > GAP * len(values) * abs(values).max())
 
 
-def least_eigenvalue(matrix: arb_mat, values: np.ndarray, vectors: np.ndarray) -> Interval | None:
-    """By Temple's inequality, from a bound on the second eigenvalue."""
-    second = _below_second(matrix, values, vectors)
+def least_eigenvalue(
+    matrix: arb_mat, values: np.ndarray, vectors: np.ndarray, near: Balls | None = None
+) -> Interval | None:
+    """By Temple's inequality, from a bound on the second eigenvalue.
+
+    That bound may be rough, so it is first sought in the float balls `near`, which hold the matrix.
+    """
+    level = (values[0] + values[1]) / 2
+    second = arb.nan() if near is None else floor_in_floats(near, values, vectors, level, spared=1)
+    if not second > (values[0] + level) / 2:
+        second = _below_second(matrix, values, vectors, level)
     v = column(vectors[:, 0].tolist())
     # One step of Newton's method makes the enclosure as narrow as the precision allows.
     residual = np.array(_rayleigh(matrix, v)[1].entries(), dtype=float)
     correction = vectors[:, 1:] @ (residual @ vectors[:, 1:] / (values[1:] - values[0]))
     v = (v - column(correction.tolist())).mid()
     quotient, defect = _rayleigh(matrix, v)
-    if second is None or not quotient < second:
+    if not quotient < second:
         return None
     slack = _dot(defect, defect) / _dot(v, v) / (second - quotient)
     return Interval(endpoints(quotient - slack).low, endpoints(quotient).high)
 
 
-def _below_second(matrix: arb_mat, values: np.ndarray, vectors: np.ndarray) -> arb | None:
-    """A − level·I is near ZᵀJZ with J = diag(−1, 1, …), which has one negative eigenvalue."""
-    size, gap = len(values), values[1] - values[0]
-    level = values[0] + gap / 2
-    factor = (vectors * np.sqrt(abs(values - level))).T
+@np.errstate(all="ignore")
+def floor_in_floats(
+    matrix: Balls, values: np.ndarray, vectors: np.ndarray, level: float, spared: int
+) -> arb:
+    """At most `spared` eigenvalues of a symmetric matrix in the balls lie below this, or it is NaN.
+
+    A − level·I is near ZᵀJZ, where J is diagonal, with −1 in so many places and 1 in the others.
+    """
+    factor, size = _factor(values, vectors, level), len(values)
+    signs = np.where(np.arange(size) < spared, -1.0, 1.0)
+    product = Balls.exact(factor.T * signs) @ Balls.exact(factor)
+    error = matrix - np.diag(np.full(size, level)) - product
+    return arb(level) - largest(abs(error).sum(0).to_arb())
+
+
+def _below_second(matrix: arb_mat, values: np.ndarray, vectors: np.ndarray, level: float) -> arb:
+    """The same with one eigenvalue spared, and a Z of integers, which is multiplied in tiles."""
+    factor, size = _factor(values, vectors, level), len(values)
     unit = 2.0 ** (np.frexp(abs(factor).max())[1] - FACTOR_BITS)
-    whole = fmpz_mat(np.round(factor / unit).astype(np.int64).tolist())
-    transposed = whole.transpose()
-    for j in range(size):
-        whole[0, j] = -whole[0, j]
-    error = matrix - arb(level) - arb_mat(transposed * whole) * arb(unit) ** 2
-    allowed = ball(0, gap / (4 * size))
-    if not arb_mat(size, size, [allowed] * size**2).contains(error):
-        return None
+    whole, cuts = np.round(factor / unit).astype(np.int64), tiles(size)
+    strips = [fmpz_mat(whole[:, cut].tolist()) for cut in cuts]
+    whole[0] *= -1
+    shifted, allowed = (matrix - arb(level)).tolist(), ball(0, (level - values[0]) / (2 * size))
+    for k, cut in enumerate(cuts):
+        band = fmpz_mat(whole[:, cut].T.tolist())
+        for across, strip in zip(cuts[k:], strips[k:]):  # the error is symmetric
+            tick()
+            product = arb_mat(band * strip) * arb(unit) ** 2
+            error = arb_mat([row[across] for row in shifted[cut]]) - product
+            shape = error.nrows(), error.ncols()
+            if not arb_mat(*shape, [allowed] * prod(shape)).contains(error):
+                return arb.nan()
     return arb(level) - size * allowed.abs_upper()
+
+
+def _factor(values: np.ndarray, vectors: np.ndarray, level: float) -> np.ndarray:
+    return (vectors * np.sqrt(abs(values - level))).T
 
 
 def _rayleigh(matrix: arb_mat, v: arb_mat) -> tuple[arb, arb_mat]:

@@ -98,9 +98,9 @@ class Singular(Semidefinite):
 
 def hessian(entries: Sequence[Sequence[Any]], decay: fmpq, notes: list[str]) -> Semidefinite:
     """The loss with the user's Hessian plus decay·I. If that is mended, `notes` say so."""
-    rows, symmetrized = symmetric(entries, decay)
+    rows, symmetrized, floats = symmetric(entries, decay)
     try:
-        return replace(_exactly(rows), symmetrized=symmetrized, decay=decay)  # type: ignore[type-var]
+        return replace(_exactly(rows, floats), symmetrized=symmetrized, decay=decay)  # type: ignore[type-var]
     except NotDefinite:
         given = np.array(rows, dtype=float) - float(decay) * np.eye(len(rows))
     factor, change = rounding.factor(given, rounding.unit(entries))
@@ -116,7 +116,7 @@ def hessian(entries: Sequence[Sequence[Any]], decay: fmpq, notes: list[str]) -> 
 
 def stored_hessian(entries: Sequence[Sequence[Any]]) -> Semidefinite:
     """The loss with exactly this Hessian. A certificate's numbers are never rounded."""
-    rows, symmetrized = symmetric(entries)
+    rows, symmetrized, _ = symmetric(entries)
     if symmetrized:
         raise InputError("the Hessian of a certificate must be exactly symmetric")
     return _exactly(rows)
@@ -137,10 +137,10 @@ def factored(entries: Sequence[Sequence[Any]]) -> Singular:
     return Singular(basis, None, greatest_eigenvalue(gram), rounded=True)
 
 
-def _exactly(rows: Rows) -> Semidefinite:
+def _exactly(rows: Rows, floats: np.ndarray | None = None) -> Semidefinite:
     """By interlacing, a matrix of rank r is semidefinite if an r×r principal part is definite."""
     try:
-        return definite(rows)
+        return definite(rows, floats)
     except Indefinite:
         raise
     except NotDefinite:

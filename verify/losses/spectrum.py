@@ -1,18 +1,25 @@
 """The eigenvalues of an exact symmetric matrix: the extreme ones, and how many pass a level."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
+from verify.core.arb_balls import ARB
+from verify.core.float_balls import TINY, Balls, U, require_ieee
 from verify.core.inertia import dominance, inertia
-from verify.losses.separated import least_eigenvalue, stands_apart
+from verify.core.results import trust_floats
+from verify.losses.separated import floor_in_floats, least_eigenvalue, stands_apart
+from verify.losses.triangles import nearest_floats
 from verify.model.errors import InputError, OutOfReach, Undecided
-from verify.model.exact import Interval, endpoints, precision
+from verify.model.exact import SMALLEST, Interval, endpoints, precision
 from verify.model.real_roots import MAX_POLYNOMIAL, exact_inertia, has_short_entries, ranked_root
 
 # The characteristic polynomial is the quicker route up to this dimension.
 QUICK_POLYNOMIAL = 12
+BITS = 128
 RELATIVE_WIDTHS = [fmpq(1, 10**k) for k in (22, 17, 12, 8, 4, 1)]
 
 # A large matrix is first tried on this many of its least eigenvectors, which is much quicker.
@@ -40,11 +47,40 @@ def extremes(matrix: fmpq_mat) -> Extremes:
     affordable = matrix.nrows() <= MAX_POLYNOMIAL and has_short_entries(matrix)
     if affordable and matrix.nrows() <= QUICK_POLYNOMIAL:
         return _by_polynomial(matrix)
-    if found := _by_congruence(matrix):
-        return found
+    with precision(BITS):
+        hinted = _Hinted(matrix.tolist())
+        if (least := hinted.least()) and (greatest := hinted.greatest()):
+            return Extremes(least, greatest)
     if not affordable:
         raise NotDefinite(f"{SINGULAR}, or too nearly so to tell at this size")
     return _by_polynomial(matrix)
+
+
+def extremes_in_floats(
+    rows: Sequence[Sequence[fmpq]], floats: np.ndarray | None
+) -> Extremes | None:
+    """L as narrowly, but m only roughly. None if float balls may not or cannot prove m positive.
+
+    `floats` are the doubles nearest to the entries, if those are at hand.
+    """
+    try:
+        require_ieee()
+        trust_floats()
+    except OutOfReach:
+        return None
+    with precision(BITS):
+        hinted = _Hinted(rows, floats)
+        near, values = Balls(hinted.floats, abs(hinted.floats) * (2 * U) + TINY), hinted.values
+        floor = floor_in_floats(near, values, hinted.vectors, values[0] / 2, spared=0)
+        if not (floor > SMALLEST and (greatest := hinted.greatest(near))):
+            return None
+    return Extremes(Interval(endpoints(floor).low, greatest.high), greatest)
+
+
+def narrow_least(rows: Sequence[Sequence[fmpq]]) -> Interval | None:
+    """m of a large definite matrix, as `extremes` encloses it."""
+    with precision(BITS):
+        return _Hinted(rows).least()
 
 
 def greatest_eigenvalue(matrix: fmpq_mat) -> Interval:
@@ -52,10 +88,8 @@ def greatest_eigenvalue(matrix: fmpq_mat) -> Interval:
     if (size := matrix.nrows()) <= QUICK_POLYNOMIAL and has_short_entries(matrix):
         polynomial = matrix.charpoly()
         return ranked_root(polynomial, 1, Interval(fmpq(0), -polynomial[size - 1]), 256)
-    values, hint = _eigenpairs(matrix)
-    with precision(128):
-        balls = arb_mat(matrix)
-        found = _separated(balls, values, hint) or _bracket(*_forms(balls, hint), upward=True)
+    with precision(BITS):
+        found = _Hinted(matrix.tolist()).greatest()
     if found is None:
         raise InputError("the greatest eigenvalue of the Hessian could not be enclosed")
     return found
@@ -107,42 +141,55 @@ def _by_bisection(polynomial: fmpq_poly) -> Extremes:
     return Extremes(root(size, -polynomial[0] / polynomial[1]), root(1, -polynomial[size - 1]))
 
 
-def _by_congruence(matrix: fmpq_mat) -> Extremes | None:
-    """In a basis V of float eigenvectors, A − tI becomes the nearly diagonal VᵀAV − tVᵀV."""
-    (values, hint), size = _eigenpairs(matrix), matrix.nrows()
-    with precision(128):
-        balls = arb_mat(matrix)
-        apart = size > MAX_POLYNOMIAL and values[0] > 0 and stands_apart(values)
-        if apart and (greatest := _separated(balls, values, hint)):
-            least = least_eigenvalue(balls, values, hint)
-            if least and least.low > 0:
-                return Extremes(least, greatest)
+class _Hinted:
+    """A matrix in Arb, with its float eigenpairs. Use it at `BITS` of precision.
+
+    In a basis V of eigenvectors, A − tI becomes the nearly diagonal VᵀAV − tVᵀV. For a large
+    matrix Temple's inequality is quicker, and is tried first.
+    """
+
+    def __init__(self, rows: Sequence[Sequence[fmpq]], floats: np.ndarray | None = None) -> None:
+        self.floats = nearest_floats(rows) if floats is None else floats
+        self.values, self.vectors = np.linalg.eigh(self.floats)
+        self.rows, self.large = rows, len(rows) > MAX_POLYNOMIAL
+
+    @cached_property
+    def matrix(self) -> arb_mat:
+        return arb_mat(self.rows)
+
+    def least(self) -> Interval | None:
+        """None unless it is positive."""
+        if self.large and self.values[0] > 0 and stands_apart(self.values):
+            found = least_eigenvalue(self.matrix, self.values, self.vectors)
+            if found and found.low > 0:
+                return found
         # What fails on some of the vectors fails on all of them.
-        for count in (FIRST_LOOK, size) if size > MAX_POLYNOMIAL else (size,):
-            form, gram = _forms(balls, hint[:, :count])
-            if form[0, 0] < 0:
-                raise Indefinite(INDEFINITE)
-            if not (least := _bracket(form, gram, upward=False)):
-                return None
-        greatest = _bracket(form, gram, upward=True)
-    return Extremes(least, greatest) if least and greatest else None
+        if self.large and not _least(*self._forms(FIRST_LOOK)):
+            return None
+        return _least(*self._all_forms)
+
+    def greatest(self, near: Balls | None = None) -> Interval | None:
+        """L is minus the least eigenvalue of −A. `near` holds A in float balls."""
+        values, vectors = -self.values[::-1], self.vectors[:, ::-1]
+        if self.large and stands_apart(values):
+            negated = None if near is None else -near
+            if found := least_eigenvalue(-self.matrix, values, vectors, negated):
+                return Interval(-found.high, -found.low)
+        return _bracket(*self._all_forms, upward=True)
+
+    @cached_property
+    def _all_forms(self) -> tuple[arb_mat, arb_mat]:
+        return self._forms(len(self.values))
+
+    def _forms(self, count: int) -> tuple[arb_mat, arb_mat]:
+        basis = arb_mat(self.vectors[:, :count].tolist())
+        return ARB.congruent(self.matrix, basis), ARB.product(basis.transpose(), basis)
 
 
-def _separated(matrix: arb_mat, values: np.ndarray, vectors: np.ndarray) -> Interval | None:
-    """L as the least eigenvalue of −A, which for a large matrix is quicker than a congruence."""
-    if len(values) <= MAX_POLYNOMIAL or not stands_apart(-values[::-1]):
-        return None
-    found = least_eigenvalue(-matrix, -values[::-1], vectors[:, ::-1])
-    return Interval(-found.high, -found.low) if found else None
-
-
-def _eigenpairs(matrix: fmpq_mat) -> tuple[np.ndarray, np.ndarray]:
-    return np.linalg.eigh(np.array(matrix.tolist(), dtype=float))
-
-
-def _forms(matrix: arb_mat, vectors: np.ndarray) -> tuple[arb_mat, arb_mat]:
-    basis = arb_mat(vectors.tolist())
-    return basis.transpose() * (matrix * basis), basis.transpose() * basis
+def _least(form: arb_mat, gram: arb_mat) -> Interval | None:
+    if form[0, 0] < 0:
+        raise Indefinite(INDEFINITE)
+    return _bracket(form, gram, upward=False)
 
 
 def _bracket(form: arb_mat, gram: arb_mat, upward: bool) -> Interval | None:

@@ -106,8 +106,9 @@ def show_setting(value: fmpq) -> str:
 
 def store(value: fmpq) -> str:
     """For a file: a fraction, unless that is long and an exact decimal is shorter."""
-    text = str(value)
-    if len(text) > SHORT and value.q % 5 == 0:  # a double's decimal is longer still
+    p, q = int(value.p), int(value.q)
+    text = f"{p}/{q}" if q > 1 and value.height_bits() < 1000 else str(value)  # FLINT is slower
+    if len(text) > SHORT and q % 5 == 0:  # a double's decimal is longer still
         decimal = spell(to_decimal(value, min(len(text), MAX_DIGITS)))
         with suppress(InputError):  # it would not read back
             if len(decimal) < len(text) and rational(decimal) == value:

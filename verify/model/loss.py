@@ -112,6 +112,11 @@ class Loss(ABC):
         return ["w"]
 
     @property
+    def trusts_floats(self) -> bool:
+        """Whether float balls proved what it says of itself. Then every result about it does."""
+        return False
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """How it differs from what the user gave."""
         return ()

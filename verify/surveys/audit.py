@@ -10,6 +10,7 @@ import numpy as np
 from verify.certificates.audit import Audit
 from verify.certificates.certificate import Certificate
 from verify.checker.cells import check_cells, rests_at_minima
+from verify.core.results import ruling_out_floats
 from verify.losses.network.shifts import free_parameters
 from verify.model.exact import show
 from verify.model.progress import task
@@ -69,7 +70,8 @@ class SurveyAudit(Audit):
 
 
 def audit_survey(data: Contents, workers: int | None = None, arb_only: bool = False) -> SurveyAudit:
-    grid, workers = restore_grid(data), worker_count(workers)
+    with ruling_out_floats(arb_only):
+        grid, workers = restore_grid(data), worker_count(workers)
     observed = data.variables["motion"]
     motion = observed.values.ravel()
     marked = np.flatnonzero(require_variable(data, "proved", "b", observed).values)

@@ -38,7 +38,7 @@ def definite(problem: Problem) -> Quadratic:
 def compliance(loss: Quadratic) -> arb:
     """γ, a bound on the diagonal of A⁻¹."""
     if loss.dimension > MAX_INVERSE:
-        return arb(1 / loss.extremes.least.low)
+        return arb(1 / loss.flattest.low)
     inverse = arb_mat(loss.rows).inv()
     return largest(inverse[i, i] for i in range(loss.dimension))
 

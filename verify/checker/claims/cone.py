@@ -74,7 +74,7 @@ def rates(problem: Problem) -> tuple[arb, arb, arb]:
     loss = paper_loss(problem)
     top = top_of_spectrum(loss)
     # |1 − hλ/ε| is convex in λ, so it is greatest at an end of the remaining spectrum.
-    others = [top.second.ball(), loss.extremes.least.ball()] if top.second else []
+    others = [top.second.ball(), loss.flattest.ball()] if top.second else []
     ratio = problem["lr"] / problem["eps"]
     b = largest([arb(problem["beta"]), *(abs(1 - ratio * value) for value in others)])
     return top.greatest, ratio * top.greatest - 1, b

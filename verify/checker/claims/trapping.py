@@ -58,7 +58,7 @@ def check(problem: Problem, witness: Witness | None = None) -> Trapped:
             "below it, `threshold` proves that every start converges"
         )
     loss = hessian_of(problem)
-    d, m, L = loss.dimension, loss.extremes.least.ball(), loss.extremes.greatest.ball()
+    d, m, L = loss.dimension, loss.flattest.ball(), loss.extremes.greatest.ball()
     beta = problem["beta"]
     kept, fresh = arb(beta).sqrt(), arb(1 - beta).sqrt()
     K = (4 * fresh / (1 - kept)).max(arb(1))
