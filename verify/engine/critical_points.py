@@ -1,6 +1,7 @@
 """Finding a loss's minima, and an optimizer's points of rest and two-cycles, in floats."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,12 +36,16 @@ def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
     order, last = np.arange(len(points)), np.full(len(points), np.inf)
     for _ in range(3 * ITERATIONS):
         tick()
-        usable = _finite(system.gradient(points)) & _finite(system.hessian(points))
-        usable &= np.isfinite(system.value(points))
-        points, order = points[usable], order[usable]
+        levels, slopes, bends = (
+            system.value(points),
+            system.gradient(points),
+            system.hessian(points),
+        )
+        usable = np.isfinite(levels) & _finite(slopes) & _finite(bends)
+        points, order, levels = points[usable], order[usable], levels[usable]
         if not len(points):
             break
-        step, convex = _descent(system, points)
+        step, convex = _descent(slopes[usable], bends[usable])
         done = max_norm(step) <= SETTLED * max_norm(points) + 1e-30
         # Near zero a gradient such as exp(x) − 1 is all rounding, and steps stop shrinking.
         small = system.scale * max_norm(points) <= NEAR_ZERO
@@ -49,10 +54,19 @@ def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
         points[stalled], last[order] = 0, max_norm(step)
         done |= stalled
         resting += [(k, x) for k, x in zip(order[done & convex], points[done & convex])]
-        points, order = _line_search(system, points[~done], step[~done]), order[~done]
+        points, order = (
+            _line_search(system, points[~done], levels[~done], step[~done]),
+            order[~done],
+        )
     found = np.array([x for _, x in sorted(resting, key=lambda pair: pair[0])])
     found = found.reshape(-1, system.dimension)
     return _different(found, SAME * max_norm(found))
+
+
+@lru_cache(maxsize=1)
+def explored_minima(exploration: Exploration) -> np.ndarray:
+    """Several claims need them."""
+    return find_minima(exploration.system, midpoints(exploration))
 
 
 def _starts(system: System) -> np.ndarray:
@@ -61,20 +75,21 @@ def _starts(system: System) -> np.ndarray:
     return np.vstack([near, 8 * near[1:], 40 * np.abs(near[1:8]), 0 * near[:1]])
 
 
-def _descent(system: System, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _descent(gradients: np.ndarray, hessians: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Newton's step with each curvature made positive, and whether all were so already."""
-    curvatures, axes = np.linalg.eigh(system.hessian(points))
+    curvatures, axes = np.linalg.eigh(hessians)
     floor = 1e-14 * max_norm(curvatures)[:, None] + 1e-300
-    slopes = np.einsum("nij,ni->nj", axes, system.gradient(points))
+    slopes = np.einsum("nij,ni->nj", axes, gradients)
     step = np.einsum("nij,nj->ni", axes, slopes / np.maximum(np.abs(curvatures), floor))
     return step, (curvatures > floor).all(axis=1)
 
 
-def _line_search(system: System, points: np.ndarray, step: np.ndarray) -> np.ndarray:
+def _line_search(
+    system: System, points: np.ndarray, level: np.ndarray, step: np.ndarray
+) -> np.ndarray:
     """The longest of several fractions of the step that does not go uphill; NaN if none."""
     reach = np.minimum(1, (max_norm(points) + 1 / system.scale) / max_norm(step))[:, None]
     trials = points - 0.25 ** np.arange(12)[:, None, None] * reach * step
-    level = system.value(points)
     downhill = system.value(trials) <= level + 1e-13 * (1 + np.abs(level))
     chosen = trials[downhill.argmax(axis=0), np.arange(len(points))]
     return np.where(downhill.any(axis=0)[:, None], chosen, np.nan)
@@ -132,7 +147,7 @@ def find_cycles(exploration: Exploration) -> np.ndarray:
     last_two = exploration.seen.window[:, -2:, :d].reshape(-1, 2 * d)
     seeds = [last_two[exploration.seen.motion == Motion.PERIOD_TWO]]
     seeds.append(_completed(equation, _starts(system)[:1]))
-    for centre in find_minima(system, midpoints(exploration))[:MINIMA]:
+    for centre in explored_minima(exploration)[:MINIMA]:
         swings = _swings(system, centre)
         seeds.append(np.hstack([centre + swings, centre - swings]))
     far = np.random.default_rng(0).normal(size=(4 * STARTS, 2 * d)) * 2 / system.scale

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify.engine.classify import STEPS, Observations, observe, run_length
-from verify.engine.kernels.kernel import Ensemble
+from verify.engine.kernels.kernel import Ensemble, step_cost
 from verify.engine.kernels.source import LANES, MAX_UNROLLED
+from verify.engine.kernels.tables import table_of
 from verify.engine.starts import ages_of_scattered, scattered
 from verify.engine.system import System
 from verify.model.motion import Motion
@@ -16,7 +17,7 @@ from verify.model.problem import Problem
 MULTIPLICATIONS = 2 * 10**9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exploration:
     """Trajectory 0 begins at the problem's start, and the others at random."""
 
@@ -38,7 +39,9 @@ class Exploration:
 def explore(problem: Problem) -> Exploration:
     system, d = System(problem), problem.dimension
     count = LANES if d <= MAX_UNROLLED else 4 if d <= 50 else 1
-    steps = min(STEPS, max(1000, MULTIPLICATIONS // (count * d * d)))
+    if table_of(problem.loss):  # each run takes its own time
+        count = min(count, 4)
+    steps = min(STEPS, max(1000, MULTIPLICATIONS // (count * step_cost(problem.loss))))
     if problem.loss.network:  # its weights are the user's, and random ones say little of them
         count, steps = 1, run_length(problem)
     ages = ages_of_scattered(problem, count)

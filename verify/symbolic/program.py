@@ -113,7 +113,7 @@ class Program:
 
 
 def _is_negated(term: Expr) -> bool:
-    return bool(term.as_coeff_Mul()[0].is_negative)
+    return bool(term.as_coeff_Mul(rational=True)[0].p < 0)  # `is_negative` is slow
 
 
 def indent(lines: Iterable[Line | str], depth: int = 1) -> list[str]:

@@ -3,7 +3,7 @@
 from itertools import chain
 
 from verify.core.results import Result, decide, undecided
-from verify.engine.critical_points import find_minima, midpoints
+from verify.engine.critical_points import explored_minima, find_minima
 from verify.engine.exploration import Exploration
 from verify.engine.starts import start
 from verify.engine.system import System
@@ -40,6 +40,6 @@ def _thresholds(problem: Problem, exploration: Exploration | None) -> list[Resul
         from verify.provers.networks import prove_network_minimum
 
         return [prove_network_minimum(problem, start(system))]
-    minima = system.scale * find_minima(system, midpoints(exploration) if exploration else None)
+    minima = system.scale * (explored_minima(exploration) if exploration else find_minima(system))
     found = collect((prove_minimum(problem, guess) for guess in minima.tolist()), LIMIT)
     return found or [undecided("threshold", problem, NO_MINIMUM)]
