@@ -47,12 +47,9 @@ def test_the_kernel_agrees_with_autograd(name):
     run = wide() if name == "wide" else made(name)
     kernel = NetworkKernel(verify.problem(**run, optimizer="gd", weight_decay=0.25).loss)
     _, gradient, hessian = by_autograd(**run, decay=0.25)
-    memory, d = kernel.memory(), len(gradient)
-    memory[:d], memory[2 * d : 3 * d] = cases.weights(run["model"]), np.cos(np.arange(d))
-    for function in (kernel.gradient, kernel.curvature):
-        function(memory.ctypes.data_as(function.argtypes[0]), memory.ctypes.data)
-    np.testing.assert_allclose(memory[d : 2 * d], gradient, atol=1e-13)
-    np.testing.assert_allclose(memory[3 * d : 4 * d], hessian @ np.cos(np.arange(d)), atol=1e-12)
+    slope, *columns = kernel.derivatives(cases.weights(run["model"]), np.eye(len(gradient)))
+    np.testing.assert_allclose(slope, gradient, atol=1e-13)
+    np.testing.assert_allclose(columns, hessian, atol=1e-12)
 
 
 SLOW = partial(pytest.param, marks=pytest.mark.slow)
@@ -75,6 +72,9 @@ def test_tangents_grow_as_the_jacobians_say(name):
     system = System(cases.problem(name))
     state, rates = start(system), system.settings["lr"] * np.array([1, 0.5])
     ensemble = Ensemble(Batch(system, 2, {"lr": rates}), np.stack([state, state]))
+    for method in ("gradient", "hessian"):
+        ours, plain = (getattr(each, method)(ensemble.states) for each in (ensemble.batch, system))
+        np.testing.assert_allclose(ours[0], plain[0], atol=1e-11)
     first = ensemble.blocks[0, ensemble.layout.tangents :, 0][: system.size].copy()
     for rate, growth in zip(rates, ensemble.measure(9)):
         own, x, tangent = system.replace(lr=rate), state, first

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from verify.engine.floats import Floats
+from verify.engine.pointwise import Compiled
 from verify.engine.starts import AUTONOMOUS, age_of_cells
 from verify.engine.system import System
 from verify.model.rules import POWERS, M, W
@@ -34,6 +35,8 @@ class Batch(System):
     ) -> None:
         vars(self).update(vars(system))
         self.count = count
+        if network := self.loss.network:
+            self.loss = Compiled(network)
         self.hessians = getattr(system, "hessians", None) if hessians is None else hessians
         inherited = getattr(system, "ages", AUTONOMOUS)
         self.ages: np.ndarray = np.broadcast_to(inherited if ages is None else ages, count)

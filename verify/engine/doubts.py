@@ -19,7 +19,9 @@ ARRIVED, STILL = 1e-5, 1e-6
 STEADY = 0.01
 # A multiplier beyond 1 by more than this is not so by rounding.
 REPELLING = 1e-7
-# A drift is confirmed by running again, over this many stretches of so many samples.
+# A drift is confirmed if the last steps keep its pace, to within this factor.
+PACE = 2
+# Otherwise it is confirmed by running again, over this many stretches of so many samples.
 STRETCHES, SAMPLES = 8, 128
 # Weights that got beyond the limit on a start have diverged, whatever overflowed first.
 FAR = 1e40
@@ -128,11 +130,14 @@ def drifting(path: Path, window: np.ndarray, finite: np.ndarray, settled: np.nda
     )
     suspect = suspect[rows] & (np.abs(moves[:, rows].sum(axis=0)) > swing)
     rows, suspect = rows[suspect.any(axis=1)], suspect[suspect.any(axis=1)]
-    if not len(rows):
-        return rows
-    means, spreads = _again(path, rows, 2)  # a few stops can fall in order by chance
-    travels = np.abs(means[-1] - means[0]) > spreads.min(axis=0)
-    return rows[(suspect & travels & _one_way(np.diff(means, axis=0))).any(axis=1)]
+    # A few stops can fall in order by chance, but hardly with every later step at their pace.
+    paces = np.diff(window[rows, ::2, :d], axis=1) * path.spacing / (2 * moves[-1, rows, None])
+    drifts = (suspect & ((paces > 1 / PACE) & (paces < PACE)).all(axis=1)).any(axis=1)
+    if not drifts.all():
+        means, spreads = _again(path, rows[~drifts], 2)
+        travels = np.abs(means[-1] - means[0]) > spreads.min(axis=0)
+        drifts[~drifts] = (suspect[~drifts] & travels & _one_way(np.diff(means, axis=0))).any(1)
+    return rows[drifts]
 
 
 @np.errstate(all="ignore")

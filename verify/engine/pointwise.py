@@ -43,6 +43,27 @@ class Pointwise(Loss):
         return self.whole.stored()
 
 
+class Compiled(Pointwise):
+    """With derivatives from its kernel, for a batch of runs, which compiles that anyway."""
+
+    def gradient(self, numbers: Arithmetic, x: np.ndarray) -> np.ndarray:
+        return _each(lambda _, point: self._derivatives(point)[0], numbers, x, (self.dimension,))
+
+    def curvature(self, numbers: Arithmetic, x: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        def products(_: Arithmetic, point: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return np.transpose(self._derivatives(point, columns.T)[1:])
+
+        return _each(products, numbers, x, directions.shape[-2:], directions)
+
+    hessian = Loss.hessian
+
+    @property
+    def _derivatives(self) -> Callable[..., list[np.ndarray]]:
+        from verify.engine.kernels.network import network_kernel  # this loads Numba
+
+        return network_kernel(self.whole).derivatives
+
+
 def _each(
     method: Callable[..., np.ndarray],
     numbers: Arithmetic,

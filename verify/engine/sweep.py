@@ -29,7 +29,7 @@ class Protocol:
     longer: int = 0
     retire: bool = True
     # Raised whenever cells come out differently, so that no stopped survey resumes with a mixture.
-    revision: int = field(default=3, init=False)
+    revision: int = field(default=4, init=False)
 
     def __post_init__(self) -> None:
         for name, least in (("discard", 0), ("measure", 1), ("exponents", 1), ("longer", 0)):

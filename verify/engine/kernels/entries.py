@@ -24,32 +24,36 @@ def larger(a: float, b: float) -> float:
 
 
 @entry
-def _power(x: float) -> tuple[float, float]:
-    """The whole number k nearest to x/ln 2, and 2ᵏ."""
-    shifted = x * (1 / LN2) + ROUNDER
-    bits = (np.float64(shifted).view(np.int64) + 1023) << 52
-    return shifted - ROUNDER, np.int64(bits).view(np.float64)
+def smaller(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+@entry
+def _power(x: float, bias: int) -> tuple[float, float]:
+    """The whole number k nearest to x, and the double whose exponent field is k + bias."""
+    shifted = x + (ROUNDER + bias)
+    bits = np.float64(shifted).view(np.int64) << 52
+    return shifted - (ROUNDER + bias), np.int64(bits).view(np.float64)
 
 
 @entry
 def _pade(r: float) -> tuple[float, float]:
-    """P and Q with eʳ = (Q + P)/(Q − P), to within 10⁻¹⁸ for |r| ≤ ½ ln 2."""
+    """P and Q with P/Q = tanh r, to within 10⁻¹⁸ for |r| ≤ ¼ ln 2."""
     r2 = r * r
-    return r * (332640 + r2 * (10080 + r2 * 42)), 665280 + r2 * (75600 + r2 * (840 + r2))
+    return r * (10395 + r2 * (1260 + r2 * 21)), 10395 + r2 * (4725 + r2 * (210 + r2))
 
 
 @entry
 def exp(x: float) -> float:
-    k, power = _power(x)
-    P, Q = _pade(x - k * LN2_HIGH - k * LN2_LOW)
+    k, power = _power(x * (1 / LN2), 1023)
+    P, Q = _pade((x - k * LN2_HIGH - k * LN2_LOW) / 2)
     return 0.0 if x < -708 else np.inf if x > 709 else power + power * (2 * P / (Q - P))
 
 
 @entry
 def tanh(x: float) -> float:
     """(e²ˣ − 1)/(e²ˣ + 1), in one division. It is too flat far out to feel the error in k·ln 2."""
-    below = 20.0 if x > 20 else x
-    twice = 2 * (-20.0 if below < -20 else below)
-    k, power = _power(twice)
-    P, Q = _pade(twice - k * LN2)
-    return ((power - 1) * Q + (power + 1) * P) / ((power + 1) * Q + (power - 1) * P)
+    x = larger(-20.0, smaller(20.0, x))
+    k, half = _power(x * (2 / LN2), 1022)
+    P, Q = _pade(x - k * (LN2 / 2))
+    return ((half - 0.5) * (P + Q) + P) / ((half - 0.5) * (P + Q) + Q)

@@ -17,6 +17,7 @@ from verify.engine.kernels.cache import callback
 from verify.engine.kernels.recording import PRODUCT, SHORT, Instruction, Recorder, owner
 from verify.losses.network.loss import Network
 from verify.losses.network.tape import Tape
+from verify.model.progress import tick
 from verify.symbolic.program import indent
 
 # With up to this many entries in a product, BLAS takes longer to set up than loops to finish.
@@ -69,6 +70,20 @@ class NetworkKernel:
         for offset, values in self.constants.items():
             memory[offset : offset + values.size] = values.ravel("K")
         return memory
+
+    def derivatives(self, x: ndarray, directions: Iterable[ndarray] = ()) -> list[ndarray]:
+        """The gradient at x, and then the Hessian's product with each direction."""
+        memory, d = self.memory(), len(x)
+        arguments = memory.ctypes.data_as(self.gradient.argtypes[0]), memory.ctypes.data
+        memory[:d] = x
+        self.gradient(*arguments)
+        found = [memory[d : 2 * d]]
+        for direction in directions:
+            tick()
+            memory[2 * d : 3 * d] = direction
+            self.curvature(*arguments)
+            found.append(memory[3 * d : 4 * d].copy())
+        return found
 
     def _allocate(self, groups: Sequence[Group]) -> None:
         """Whatever is read outside the loop that makes it."""
@@ -180,7 +195,7 @@ def _grouped(instructions: Sequence[Instruction]) -> list[Group]:
     """Each joins the first loop of its shape at which its operands are ready."""
     groups: list[Group] = []
     writers: dict[int, list[tuple[int, ndarray]]] = defaultdict(list)
-    for each in instructions:
+    for each in map(_flattened, instructions):
         waits = (
             number + (_place(view) != _place(target) or each.template in LONG)
             for view in each.operands
@@ -193,6 +208,14 @@ def _grouped(instructions: Sequence[Instruction]) -> list[Group]:
         groups[number].append(each)
         writers[_key(each.target)].append((number, each.target))
     return groups
+
+
+def _flattened(each: Instruction) -> Instruction:
+    """A long chain in one loop, since each row's last few entries would not be vectorized."""
+    template, target, operands = each
+    if template in LONG and all(view.flags.c_contiguous for view in (target, *operands)):
+        return Instruction(template, target.ravel(), tuple(view.ravel() for view in operands))
+    return each
 
 
 def _alike(a: Instruction, b: Instruction) -> bool:
