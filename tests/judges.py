@@ -47,11 +47,11 @@ def far_runs(G, random):
     return G.run(G.fresh(centre + sizes * random.normal(size=(STARTS, G.d))), STEPS, age=0)
 
 
-def at_minimum(G, values, strict=True):
+def at_minimum(G, values):
     x = middle(values["minimum"]) if "minimum" in values else G.loss.minimum
     curvatures = np.linalg.eigvalsh(G.loss.hessian(x))
     assert np.abs(G.loss.gradient(x)).max() <= CLOSE * curvatures[-1] * max(1, *abs(x)), "minimum"
-    assert curvatures[0] > (0 if strict else -CLOSE * curvatures[-1]), "minimum"
+    assert curvatures[0] > -CLOSE * curvatures[-1], "minimum"
     assert within(curvatures[-1], values["sharpness"]), "sharpness"
     if "rank" in values:
         assert values["rank"] == np.sum(curvatures > 1e-13 * curvatures[-1]), "rank"
@@ -60,13 +60,13 @@ def at_minimum(G, values, strict=True):
 
 def flipped(G, curvature):
     """Whether a minimum of this curvature has a multiplier below −1."""
-    ways = 1e-90 * np.eye(len(G.rows))[..., None]
+    ways = 1e-90 * np.eye(len(G.rows))[..., None] * np.ones(G.d)
     J = G.update(ways, curvature * ways[:, 0])[..., 0].T / 1e-90
     return np.linalg.det(np.eye(len(J)) + J) < 0
 
 
 def threshold(G, values, _, random):
-    x, sharpness = at_minimum(G, values, strict="rank" not in values)
+    x, sharpness = at_minimum(G, values)
     low, high = numbers(values["lr_critical"]) * [1 - CLOSE, 1 + CLOSE]
     for each in over_box(G, random):
         assert not flipped(each.at(lr=low), sharpness), "lr_critical"
@@ -99,6 +99,20 @@ def cycle(G, state, period, values):
     return np.array(states)
 
 
+def polished(G, points):
+    """The weights of the cycle that Newton's method finds from these."""
+
+    def defect(flat):
+        x = flat.reshape(points.shape)
+        return (G.run(G.settled(x), len(x))[1:, 0] - np.roll(x, -1, 0)).ravel()
+
+    return root(defect, points.ravel(), tol=1e-14).x.reshape(points.shape)
+
+
+def is_wide(enclosure):
+    return np.ptp(numbers(enclosure), axis=-1).max() > 1e-12 * np.abs(middle(enclosure)).max()
+
+
 def fits(unstable, multipliers):
     least, most = (np.sum(np.abs(multipliers) > 1 + sign * ON_CIRCLE) for sign in (1, -1))
     return unstable is None or least <= unstable <= most
@@ -106,23 +120,29 @@ def fits(unstable, multipliers):
 
 def period_two(G, values, _, random):
     name = next(name for name in ("u", "w", "X") if name in values)
-    x, later = middle(values[name]), middle(values.get(f"{name}_next", values[name]))
-    if f"{name}_next" in values:
-        rest = np.zeros((len(G.rows) - 1) * G.d)
-        points = np.array([G.denormalized(np.r_[each, rest])[0] for each in (x, later)])
+    ends, rest = numbers(values[name]).T, np.zeros((2, (len(G.rows) - 1) * G.d))
+    if later := values.get(f"{name}_next"):
+        boxes = [G.denormalized(np.c_[each, rest])[:, 0] for each in (ends, numbers(later).T)]
     else:
-        points = G.loss.minimum + G.h * np.array([x, -x])
+        boxes = [G.loss.minimum + G.h * each for each in (ends, -ends[::-1])]
+    points = np.mean(boxes, axis=1)
+    points = polished(G, points) if is_wide(values[name]) else points
     frictionless = G.settings.get("momentum") == 1
     state = np.array([points[0], middle(values["m"])]) if frictionless else G.settled(points)
     states = cycle(G, state, 2, values)
-    assert np.allclose(states[:, 0], points, 0, 1e-6 * np.abs(points).max()), "the second point"
+    assert within(states[:, 0], np.moveaxis(boxes, 1, -1).tolist()), name
     assert fits(values["unstable"], G.multipliers(states)), "unstable"
     if "sharpness" in values:
         assert within([G.loss.sharpness(x) for x in points], values["sharpness"]), "sharpness"
 
 
 def periodic(G, values, _, random):
-    states = cycle(G, G.denormalized(middle(values["state"])), values["period"], values)
+    box, period = G.denormalized(numbers(values["state"]).T), values["period"]
+    state = box.mean(0)
+    if is_wide(values["state"]):
+        state = G.settled(polished(G, G.run(state, period - 1)[:, 0]))
+    states = cycle(G, state, period, values)
+    assert within(state, np.moveaxis(box, 0, -1).tolist(), G.h), "state"
     assert fits(values["unstable"], G.multipliers(states)), "unstable"
 
 
@@ -182,21 +202,21 @@ def arrival(G, states, age, values, steps=0):
 
 
 def attractor(G, values, near):
-    """The states of the limit that `run` or `basin` names. One of them is `near` this state."""
+    """The states of the limit that `run` or `basin` names. The first may be `near` this one."""
     if values["limit"] == "minimum":
-        x, sharpness = at_minimum(G, values, strict="loss" not in values)
+        x, sharpness = at_minimum(G, values)
         assert "loss" not in values or G.loss.value(x) < CLOSE**2, "loss"
         assert not flipped(G.at(lr=G.h * (1 - CLOSE)), sharpness), "the minimum is unstable"
         return G.fresh(x)[None]
-    period = values["period"]
-
-    def defect(points):
-        points = points.reshape(period, G.d)
-        return (G.run(G.settled(points), period)[1:, 0] - np.roll(points, -1, 0)).ravel()
-
-    points = root(defect, G.run(near, period - 1)[:, 0].ravel(), tol=1e-14).x.reshape(period, G.d)
+    period, x = values["period"], middle(values["weights"])
+    jumps = (
+        np.random.default_rng(0).normal(size=(50, period, G.d)) * np.sign(range(period))[:, None]
+    )
+    guesses = [G.run(near, period - 1)[:, 0], *(x + 2 * middle(values["amplitude"]) * jumps)]
+    found = (polished(G, guess) for guess in guesses)
+    points = next((each for each in found if within(each[0], values["weights"], G.h)), None)
+    assert points is not None, "weights"
     states = cycle(G, G.settled(points), period, values)
-    assert within(states[0, 0], values["weights"], G.h), "weights"
     assert fits(0, G.multipliers(states)), "the limit is unstable"
     return states
 

@@ -41,7 +41,7 @@ ENTRYWISE = {
 def numbers(stored):
     if isinstance(stored, list):
         return np.array([numbers(each) for each in stored])
-    return float(Fraction(stored))
+    return float(Fraction(stored) if "/" in str(stored) else stored)
 
 
 def unpacked(stored):

@@ -26,6 +26,7 @@ FOLDER = Path(__file__).parents[1] / "proofs" / "certificates"
 JUNK = [None, True, "", "nan", "0", "1e2000", "1e-2000", 0, -1, 1, 10**12, 1e300, [], [[]], {}]
 # These are bounds that depend on the witness, not properties of the problem.
 BOUNDS = {
+    "threshold": {"lr_safe", "converges"},
     "sharp-trapping": {"C_x", "C_v", "loss"},
     "mean-gradient": {"gradient"},
     "circle": {"radius", "rotation_number", "state"},
