@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from flint import arb, arb_mat
 
+import verify
 from tests.core.lanes import NAN, assert_only_the_good_pass, both
 from verify.core.stein import MAX_WORK, Frame, require_contracting, require_lowered, unstable_count
 from verify.model.errors import OutOfReach, Undecided
@@ -142,3 +143,25 @@ def test_the_form_in_a_frame_is_the_one_that_witnesses_are_made_for(run):
     frame = Frame(rows=[[1, 0], [0, 1]], unstable=1)
     cases = ([[[2, 0], [c, 0]]] for c in (1.73, 1.74))
     assert run(lambda balls, m: unstable_count(m, frame, balls), *cases) == [[1], None]
+
+
+@pytest.mark.parametrize("count", BY_COUNT)
+def test_floats_go_first_on_a_large_matrix_and_arb_decides_the_rest(monkeypatch, count):
+    monkeypatch.setattr("verify.core.stein.MAX_IN_ARB", 0)
+    frame = Frame(rows=(BASIS[::-1] if count == 2 else BASIS).tolist(), unstable=count)
+    with precision(128):
+        for [matrix] in [*BY_COUNT.values(), *MARGINAL]:
+            if [matrix] == BY_COUNT[count]:
+                assert unstable_count(arb_mat(matrix), frame) == count
+            else:
+                with pytest.raises(Undecided):
+                    unstable_count(arb_mat(matrix), frame)
+        barely = arb_mat([[1 - arb(2) ** -80]])
+        assert unstable_count(barely, Frame(rows=[[1]], unstable=0)) == 0
+
+
+def test_an_orbit_says_that_its_stability_trusted_floats(monkeypatch):
+    monkeypatch.setattr("verify.core.stein.MAX_IN_ARB", 0)
+    certificate = verify.prove("period-two", verify.problem(example="paper-3d", lr="5e-7"))
+    audit = verify.check(certificate, arb_only=True)
+    assert certificate[0].trusts_floats and audit.holds and not audit.trusts_floats

@@ -1,5 +1,6 @@
 """The `verify` command."""
 
+import gc
 import importlib
 import io
 import os
@@ -58,4 +59,6 @@ def main(arguments: list[str] | None = None) -> None:
         # Python would wait for a compilation that Ctrl-C or the time limit has left behind.
         if arguments is None and any(t.name.startswith("compiler") for t in threading.enumerate()):
             os._exit(int(stop.code or 0))
+        if arguments is None:
+            gc.freeze()  # or it spends a third of a second collecting SymPy's and Numba's objects
         raise

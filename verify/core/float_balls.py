@@ -8,6 +8,7 @@ compute under `np.errstate(all="ignore")`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from math import nan
 from typing import Any, NoReturn
 
@@ -54,7 +55,7 @@ class Balls:
     def enclosing(numbers: Any) -> Balls:
         """From an fmpq, int or arb, or nested lists of them."""
         entries = np.array(numbers, dtype=object)
-        pairs = np.fromiter(map(_nearest, entries.flat), (float, 2), entries.size)
+        pairs = np.fromiter(chain.from_iterable(map(_nearest, entries.flat)), float).reshape(-1, 2)
         m, r = (part.reshape(entries.shape) for part in pairs.T)
         return Balls(m, r) if r.any() else Balls.exact(m)
 
@@ -287,7 +288,7 @@ def roundings(terms: int) -> float:
 
 def _nearest(x: Any) -> tuple[float, float]:
     """A midpoint and a radius for one number."""
-    if isinstance(x, arb | float):
+    if isinstance(x, (arb, float)):
         m = float(x)
         distance = (arb(x) - m).abs_upper()
         return m, 0.0 if distance.is_zero() else float(distance) * GROW + TINY

@@ -1,11 +1,15 @@
 """Counting the eigenvalues outside the unit circle, by a quadratic form that the matrix lowers."""
 
+from contextlib import suppress
+
+import numpy as np
 from flint import ctx
 from pydantic import Field
 
 from verify.core import hints
 from verify.core.arb_balls import ARB
 from verify.core.arithmetic import BallArithmetic, Matrix
+from verify.core.batches import FloatBalls
 from verify.core.inertia import require_definite
 from verify.core.witness import Exact, Model
 from verify.model.errors import OutOfReach, Undecided
@@ -13,6 +17,8 @@ from verify.model.errors import OutOfReach, Undecided
 MARGINAL = "a multiplier could not be separated from the unit circle"
 # Rows³ × bits. A frame that fails must not send a large matrix through every precision.
 MAX_WORK = 10**11
+# A larger matrix is first tried in float balls.
+MAX_IN_ARB = 256
 
 
 class Frame(Model):
@@ -41,6 +47,10 @@ def unstable_count(matrix: Matrix, frame: Frame, balls: BallArithmetic = ARB) ->
         raise OutOfReach("the frame does not fit the state")
     if size**3 * ctx.prec > MAX_WORK:
         raise OutOfReach(f"{MARGINAL} at the precision that this size allows")
+    if balls is ARB and size > MAX_IN_ARB:
+        with suppress(Undecided), np.errstate(all="ignore"):
+            floats = FloatBalls(1)
+            return unstable_count(floats.number(matrix.tolist()), frame, floats)
     basis, signs = balls.exact(frame.rows), [-1] * unstable + [1] * (size - unstable)
     form = balls.diagonal(balls.vector(list(map(balls.number, signs))))
     try:

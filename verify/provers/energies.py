@@ -71,27 +71,40 @@ def least_energy(
 @lru_cache(maxsize=16)
 def _sampled(step: Step, rate: float, margin: float) -> np.ndarray:
     """With y′ = Gθ, each inequality asks for a definite matrix in (e, s, y, θ) and one sign."""
-    samples = list(_samples(step))
+    parts = _parts(step, 0)
+    if rate:  # the inequalities are affine in it
+        parts = parts + rate * (_parts(step, 1) - parts)
+    constant, slope, cap, unit, extra, G = np.moveaxis(parts[..., 16:], -1, 0)
+    spare = constant - slope * G - margin * (unit * (0.1 + G + G * G / 4) + extra)
+    scales = np.stack([*np.ones((3, *G.shape)), G], axis=-1)
+    forms = parts[..., :16].reshape(*G.shape, 4, 4) * scales[..., None] * scales[..., None, :]
+    room = np.stack([0 * G, -margin * unit / 10, -margin * unit / 10, spare], axis=-1)
+    forms = (forms + forms.mT) / 2 + room[..., None] * np.eye(4)
 
     def matrices(x: list[float]) -> list[np.ndarray]:
-        V, stack, scalars = Energy.of(x), [], []
-        for rho, sizes in samples:
-            tick()
-            jump = max(0, 1 - float(rho))
-            for part in inequalities(step, V, rate, rho):
-                form, constant, slope, cap = symmetric(part.form), *map(float, part[1:])
-                by_n = part.slope is V.b
-                unit = float(V.b if by_n else V.C)
-                for G in sizes:
-                    extra = jump * (float(V.weight) * G * G / 8 if by_n else float(V.K) * jump)
-                    spare = constant - slope * G - margin * (unit * (0.1 + G + G * G / 4) + extra)
-                    room = np.diag([0, -margin * unit / 10, -margin * unit / 10, spare])
-                    stack.append(form * np.outer([1, 1, 1, G], [1, 1, 1, G]) + room)
-                    scalars.append(spare + cap * G * G)
-        stack.append(symmetric(quadratic(V.P, s, y)) + np.diag([1, 0, 0, 1]))
-        return [*stack, *positive([*scalars, *V.signs(step)])]
+        V = Energy.of(x)
+        memory = symmetric(quadratic(V.P, s, y)) + np.diag([1, 0, 0, 1])
+        scalars = [*(x @ (spare + cap * G * G)), *V.signs(step)]
+        return [*np.tensordot(x, forms, 1), memory, *positive(scalars)]
 
     return pencil(matrices, SIZE)
+
+
+@lru_cache(maxsize=16)
+def _parts(step: Step, rate: int) -> np.ndarray:
+    """For each axis of the energy, and each sample: the inequality, its margin's terms, and G."""
+    samples, numbers = list(_samples(step)), []
+    for V in map(Energy.of, np.eye(SIZE).tolist()):
+        tick()
+        b, C, weight, K = map(float, (V.b, V.C, V.weight, V.K))
+        for rho, sizes in samples:
+            jump = max(0, 1 - float(rho))
+            for part in inequalities(step, V, rate, rho):
+                entries, by_n = [*map(float, (*part.form.entries(), *part[1:]))], part.slope is V.b
+                for G in sizes:
+                    margin = (b, jump * weight * G * G / 8) if by_n else (C, K * jump * jump)
+                    numbers.append([*entries, *margin, G])
+    return np.reshape(numbers, (SIZE, -1, len(numbers[0])))
 
 
 def _samples(step: Step) -> Iterator[tuple[arb, list[float]]]:

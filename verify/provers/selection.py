@@ -13,7 +13,7 @@ def collect(attempts: Iterable[Result], limit: int, patience: int = 8) -> list[R
     """
     failures: list[Result] = []
     with keeping(list[Result]()) as proved:
-        for result in counted(attempts, "Searching", "candidates"):
+        for result in counted(attempts, "Searching", "tried"):
             if not result.proved:
                 failures.append(result)
             elif all(distinct(result, other) for other in proved):

@@ -227,10 +227,15 @@ def verified(step: Step, numbers: Sequence[fmpq], rate: fmpq | int = 0) -> Energ
     if not (all(x > 0 for x in V.signs(step)) and 4 * V.P[0] * V.P[2] > square(V.P[1])):
         raise OutOfReach("a coefficient of the energy has the wrong sign")
     half = endpoints(arb(step.beta.low).rsqrt()).high / 2
-    pieces = [(half, half)]
+    pieces, last = [(half, half)], half
     for _ in range(MAX_PIECES):
         tick()
         centre, radius = pieces.pop()
+        while radius > 2 * last:  # a piece much wider than its neighbour would only fail
+            radius /= 2
+            pieces.append((centre - radius, radius))
+            centre += radius
+        last = radius
         rho = ball(centre, radius)
         sizes = step.sizes(rho)
         if not all(part.holds(sizes) for part in inequalities(step, V, rate, rho)):

@@ -107,17 +107,21 @@ class Table:
         return np.concatenate([numbers, *tables])
 
 
-@lru_cache(maxsize=8)
+_table_of = lru_cache(maxsize=8)(Table)
+
+
 def table_of(loss: Loss) -> Table | None:
     """None, unless the gradient is too long to write out."""
-    return Table(loss) if operations(loss) > MAX_WRITTEN else None
+    return _table_of(loss) if operations(loss) > MAX_WRITTEN else None
+
+
+def operations(loss: Loss) -> int:
+    """In a gradient that is traced. A quadratic's and a network's are not, and are slow to hash."""
+    return 0 if loss.network or (loss.stand_in and loss.semidefinite) else _operations(loss)
 
 
 @lru_cache
-def operations(loss: Loss) -> int:
-    """In a gradient that is traced. A quadratic's and a network's are not."""
-    if loss.network or (loss.stand_in and loss.semidefinite):
-        return 0
+def _operations(loss: Loss) -> int:
     program = StableProgram(())
     program.names.update({x: x.name for x in positions(loss.dimension)})
     for slope in traced_gradient(DESCENT, loss):
