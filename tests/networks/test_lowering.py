@@ -85,8 +85,9 @@ def by_autograd(model, data, criterion, decay=0.0):
     parameters = list(model.parameters())
     loss = criterion(model(data[0]), data[1]) + decay / 2 * sum((p**2).sum() for p in parameters)
 
-    def slopes(y):
-        parts = torch.autograd.grad(y, parameters, create_graph=True, materialize_grads=True)
+    def slopes(y):  # a graph for each row of a large Hessian would take many gigabytes
+        keep = {"retain_graph": True, "create_graph": y is loss, "materialize_grads": True}
+        parts = torch.autograd.grad(y, parameters, **keep)
         return torch.cat([part.ravel() for part in parts])
 
     gradient = slopes(loss)

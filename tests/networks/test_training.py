@@ -78,6 +78,18 @@ def test_adamw_comes_to_its_point_of_rest():
     assert result.proved and result.values["period"] == 1 and result.values["unstable"] == 0
 
 
+@pytest.mark.slow
+def test_certify_finds_the_orbit_of_2410_weights_from_a_run_that_has_not_arrived():
+    run = cases.build("tanh-all-digits-gd")
+    point = cases.weights(run["model"])
+    cases.place(run["model"], point + np.random.default_rng(0).uniform(-1e-5, 1e-5, len(point)))
+    cases.train(200, **run)
+    [result] = certificate = verify.certify(verify.problem(**run))
+    assert result.conclusion.attracts and "alternated" in certificate.observed[0]
+    points = (list(map(float, result.values[name])) for name in ("w", "w_next"))
+    assert min(abs(point - x).max() for x in points) < 1e-9
+
+
 def test_a_restless_run_suggests_a_scan_that_can_be_pasted(cli, tmp_path):
     saved = tmp_path / "my model.json"
     verify.problem(**cases.build("tanh-iris-gd", on_orbit=False)).save(saved)
