@@ -8,6 +8,7 @@ import verify
 FOLDER = Path(__file__).parents[1] / "proofs"
 SCRIPTS = runpy.run_path(str(FOLDER / "run.py"))["scripts"]()
 SLOW_TO_CHECK = {"chaos_2d_long", "chaos_3d", "chaos_adam", "chaos_initial", "periodic_9178"}
+SLOW_TO_CHECK |= {"chaos_default_adam", "chaos_pytorch_long"}
 SLOW_TO_CHECK |= {"run_adam_well", "run_softmax_iris_rmsprop", "run_tanh_iris_gd"}
 
 

@@ -9,8 +9,7 @@ import pytest
 import verify
 from tests.oracle import Adaptive
 from verify.certificates.audit import audit
-from verify.engine.horseshoe.saddles import crossing
-from verify.engine.horseshoe.shadowing import sample, shadow, splitting, strides
+from verify.engine.horseshoe.shadowing import crossing, sample, shadow, splitting, strides
 from verify.engine.iterate import Iterate
 from verify.engine.kernels.kernel import trajectory
 from verify.engine.starts import start
@@ -36,7 +35,7 @@ def test_a_disturbed_orbit_is_shadowed_by_a_true_one(chaotic):
     step, states = chaotic
     noisy = states + 1e-6 * np.random.default_rng(0).normal(size=states.shape)
     free = np.array([1.0, 0, 0, 0])
-    found = shadow(step, noisy, states.std(axis=0), free)
+    found = shadow(step, noisy, lambda nodes: nodes * 0 + states.std(axis=0), 2, free)
     assert np.abs(step(found[:-1]) - found[1:]).max() < 1e-13
     assert np.abs(found - states).max() < 1e-3
     assert np.array_equal(found[0, 1:], noisy[0, 1:])
@@ -185,3 +184,35 @@ def test_pytorchs_rmsprop_follows_the_entrance_from_its_own_empty_state():
         states = torch.hstack([weights, optimizer.state[weights]["square_avg"].sqrt()]) / 0.01
         first, middle, last = np.linalg.solve(box["frame"], (states.numpy() - box["centre"]).T)[0]
         assert abs(middle) < 0.01 and first * last < 0 and min(abs(first), abs(last)) > 1
+
+
+def test_pytorchs_default_adam_follows_the_entrance_through_its_first_quiet_stretch():
+    """The weight falls below 1e-50 and grows back, and the bias correction lasts throughout."""
+    torch = pytest.importorskip("torch")
+    witness = stored("chaos_default_adam")["results"][0]["witness"]
+    weight = torch.tensor(np.array(witness["segment"]["ends"], dtype=float).mean(axis=0))
+    optimizer, sizes = torch.optim.Adam([weight]), []
+    for box in witness["segment"]["boxes"][:60]:
+        for _ in range(witness["stride"]):
+            weight.grad = weight.clone()
+            optimizer.step()
+        buffers = optimizer.state[weight]
+        state = torch.hstack([weight, buffers["exp_avg"], buffers["exp_avg_sq"].sqrt()]) / 1e-3
+        assert abs(np.linalg.solve(box["frame"], state.numpy() - box["centre"])[0]) < 0.1
+        sizes.append(abs(float(weight)))
+    assert min(sizes) < 1e-50 < 1e-20 < sizes[-1]
+
+
+@pytest.mark.slow
+def test_adams_entrance_fails_for_the_bias_correction_of_keras():
+    document = stored("chaos_default_adam")
+    assert audit(document).holds
+    document["problem"]["eps_uncorrected"] = True
+    assert "does not stretch" in audit(document).conclusion
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("beta2", ["0.99", "0.995"])
+def test_other_memories_of_adam_give_chaotic_runs(beta2):
+    problem = verify.problem([[1]], optimizer="adam", beta2=beta2, x0=["0.002"])
+    assert "segment" in verify.prove("chaos", problem)[0].values

@@ -1,5 +1,6 @@
 """Plain float arrays for the balls, in Fortran order, since long batch axes lead."""
 
+from itertools import accumulate, pairwise
 from math import prod
 from typing import Any
 
@@ -44,11 +45,14 @@ def product(a: ndarray, b: ndarray) -> ndarray:
 
 def joined(arrays: list[ndarray], axis: int) -> ndarray:
     ndim = max(x.ndim for x in arrays)
-    parts = [np.moveaxis(x[(None,) * (ndim - x.ndim)], axis, -1) for x in arrays]
-    others = np.broadcast_shapes(*(x.shape[:-1] for x in parts))
-    whole = np.empty((*others, sum(x.shape[-1] for x in parts)), order="F")
-    np.concatenate([np.broadcast_to(x, (*others, x.shape[-1])) for x in parts], -1, out=whole)
-    return np.asfortranarray(np.moveaxis(whole, -1, axis))
+    parts, axis = [x[(None,) * (ndim - x.ndim)] for x in arrays], axis % ndim
+    shape = [*np.broadcast_shapes(*{(*x.shape[:axis], 1, *x.shape[axis + 1 :]) for x in parts})]
+    ends = [0, *accumulate(x.shape[axis] for x in parts)]
+    shape[axis] = ends[-1]
+    whole = np.empty(shape, order="F")
+    for x, (start, stop) in zip(parts, pairwise(ends)):
+        whole[*[slice(None)] * axis, start:stop] = x
+    return whole
 
 
 def diagonal_matrix(x: ndarray) -> ndarray:

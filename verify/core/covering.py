@@ -1,12 +1,14 @@
 """Covering relations between boxes, many steps apart. The proofs are in docs/claims/chaos.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
+from verify.core.aged import later_steps
 from verify.core.arb_balls import ARB, nonzero
-from verify.core.arithmetic import BallArithmetic, Matrix, Vector
+from verify.core.arithmetic import BallArithmetic, Matrix, Scalar, Vector
 from verify.core.maps import Map
 
 
@@ -45,17 +47,26 @@ class Link:
 
 
 def enclose_link(
-    G: Map, mirrored: bool, source: Box, steps: int, centre: Matrix, frame: Matrix
+    G: Map,
+    mirrored: bool,
+    source: Box,
+    steps: int,
+    centre: Matrix,
+    frame: Matrix,
+    powers: Sequence[Scalar] = (),
 ) -> Link:
-    """Gˢᵗᵉᵖˢ, then T if `mirrored`, from `source` to the coordinates of a centre and a frame."""
+    """Gˢᵗᵉᵖˢ, then T if `mirrored`, from `source` to the coordinates of a centre and a frame.
+
+    Given the `powers` of the step before, the steps have their bias correction.
+    """
     balls, span, point, history = source.balls, source.span, source.centre.mid(), []
     # From the box to its image less `point`, which is kept exact by moving its rounding in here.
     apart = Link(source.centre - point, source.frame)
     products = _Products(apart, partial(_composed, balls))
-    for _ in range(steps):
+    for H in islice(later_steps(G, powers), steps):
         reach = apart.offset + balls.product(apart.derivative, span)
-        jacobian = G.jacobian(balls.flat(point + reach))
-        image = balls.column(G.step(balls.flat(point)))
+        jacobian = H.jacobian(balls.flat(point + reach))
+        image = balls.column(H.step(balls.flat(point)))
         point = image.mid()
         history.append((step := Link(image - point, jacobian), apart))
         apart = products.times(step)

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,12 +18,17 @@ from verify.checker.claims.chaos import (
     Witness,
     _fresh,
     _start,
+    check,
     loop_chain,
     loops_apart,
     segment_chain,
 )
-from verify.core.covering import Link
+from verify.core.arb_balls import column
+from verify.core.covering import Box, Link, enclose_link
+from verify.core.maps import Map
 from verify.core.results import decide
+from verify.model.errors import Undecided
+from verify.model.rules import power_1
 
 LR = 3.9
 
@@ -228,7 +234,7 @@ def test_a_misshapen_witness_is_undecided(witness, change, reason):
 def test_runs_of_pytorch_from_the_segment_cross_the_whole_hub(found, segment):
     torch = pytest.importorskip("torch")
     [[low], [high]] = segment["ends"]
-    assert "Cantor set" in found.statement and abs(float(low) - 0.3) < 4e-4
+    assert "Cantor set" in found.statement and abs((float(low) + float(high)) / 2 - 0.3) < 4e-4
     w = torch.linspace(float(low), float(high), 100_001, dtype=torch.float64)
     optimizer = torch.optim.SGD([w], lr=LR)
     for _ in range(segment["length"]):
@@ -272,11 +278,65 @@ def bare(problem, **witness):
     return {"hub": hub, "entropy": 1, "segment": segment, **witness}
 
 
-def test_a_segment_needs_one_exit_and_no_bias_correction():
-    rmsprop, adam = (verify.problem([[1]], optimizer=name) for name in ("rmsprop", "adam"))
+def test_a_segment_needs_one_exit():
+    rmsprop = verify.problem([[1]])
     assert rejected(rmsprop, bare(rmsprop), "too few")
     assert rejected(rmsprop, bare(rmsprop, exits=2), "one exit")
-    assert rejected(adam, bare(adam), "bias correction")
+
+
+def test_a_bias_correction_must_commute_with_the_mirror():
+    adam = verify.problem([[1]], optimizer="adam")
+    position, *others = adam.rule.corrected
+    lopsided = replace(adam, rule=replace(adam.rule, corrected=(position + power_1, *others)))
+    assert rejected(adam, bare(adam), "too few")
+    with pytest.raises(Undecided, match="commute"):
+        check(lopsided, Witness.model_validate(bare(adam)))
+
+
+def test_the_entrance_is_fresh_and_the_loops_are_of_every_later_age(monkeypatch):
+    def spy(chains, floats):
+        seen.extend(chain.powers_at_boxes() for chain in chains)
+        raise Undecided("seen")
+
+    adam, seen = verify.problem([[1]], optimizer="adam", beta1="0.5", beta2="0.75"), []
+    witness = bare(adam, stride=2, entropy="0.1", loops=[{"length": 1, "boxes": []}] * 2)
+    witness["segment"] |= {"length": 3, "boxes": [witness["hub"]]}
+    monkeypatch.setattr("verify.checker.claims.chaos.all_doors", spy)
+    assert rejected(adam, witness, "seen")
+    [[first], [second], entrance] = seen
+    assert entrance == [[1, 1], [0.5**2, 0.75**2]]
+    for power, decay in zip(first + second, [0.5, 0.75] * 2, strict=True):
+        assert power.contains(0) and power.contains(decay**3) and not power.contains(decay**2)
+
+
+def real_adam(state, ages):
+    """T∘G on ½x² at lr = 1, in the normalized state, as the paper of Adam writes it."""
+    x, m, v = state[0], state[1], state[2] ** 2
+    for t in ages:
+        m, v = 0.5 * m + 0.5 * x, 0.75 * v + 0.25 * x * x
+        x, m = -x + m / (1 - 0.5**t) / ((v / (1 - 0.75**t)) ** 0.5 + 1e-8), -m
+    return np.array([x, m, v**0.5])
+
+
+def test_each_link_has_the_bias_correction_of_its_own_steps():
+    """In Arb and in float balls, for a chain that follows a real run."""
+    adam = verify.problem([[1]], optimizer="adam", lr=1, beta1="0.5", beta2="0.75")
+    states = [real_adam([0.7, 0, 0], range(1, t + 1)) for t in range(3, 3 * 42, 3)]
+    boxes = [{"centre": z.tolist(), "frame": (1e-7 * np.eye(3)).tolist()} for z in states]
+    ends = [[0.7 - 1e-9], [0.7 + 1e-9]]
+    segment = Segment.model_validate({"ends": ends, "length": 3 * 41, "boxes": boxes[:-1]})
+    chain = segment_chain(adam, Chart.model_validate(boxes[-1]), 3, segment, coned=False)
+    [in_a_batch] = next(in_floats([chain]))
+    for j in (1, 2, 5):
+        here, there = chain.charts[j - 1 : j + 1]
+        box = Box(column(here.centre), arb_mat(here.frame), [arb(1)] * 3)
+        target = column(there.centre), arb_mat(there.frame)
+        alone = enclose_link(Map(adam), True, box, 3, *target, chain.powers_at_boxes()[j])
+        moved = real_adam(states[j - 1] + [1e-7, 0, 0], range(3 * j + 1, 3 * j + 4))
+        for link in (alone, in_a_batch[j][1]):
+            assert np.abs(np.array(link.offset.entries(), dtype=float)).max() < 1e-6
+            slopes = [float(row[0]) for row in link.derivative.tolist()]
+            assert slopes == pytest.approx((moved - states[j]) / 1e-7, abs=1e-3)
 
 
 def test_a_segment_is_in_the_users_weights_and_has_an_empty_state():

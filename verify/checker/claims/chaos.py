@@ -4,7 +4,7 @@ The theorems and their proofs are in docs/claims/chaos.md.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
@@ -13,9 +13,11 @@ from pydantic import Field
 
 from verify.checker.chains import SLOPE, Chain, Chart, all_doors
 from verify.checker.sharpness import DESCENT, side
+from verify.core.aged import decays, with_correction
 from verify.core.arb_balls import apart, column, require
 from verify.core.conclusions import Conclusion, Detail, Refuted, Theorem
 from verify.core.covering import Box
+from verify.core.maps import Map
 from verify.core.results import ARB_ONLY
 from verify.core.values import at_least
 from verify.core.witness import Exact, Model
@@ -103,10 +105,15 @@ class ChaoticRuns(Chaotic):
     def theorems(self) -> list[Theorem]:
         return [*super().theorems, Theorem("Theorem 3 on initial weights", "docs/claims/chaos.md")]
 
+    def scope(self, given: Problem) -> str:
+        return given.scope_with()
+
     @property
     def statement(self) -> str:
+        limit = "That map is the optimizer's limit without bias correction, but runs have theirs. "
         return (
-            f"{super().statement} The stated segment holds a Cantor set of initial weights from "
+            f"{super().statement} {limit * bool(self.problem.rule.corrected)}"
+            "The stated segment holds a Cantor set of initial weights from "
             "which the runs of a fresh optimizer, in exact arithmetic, stay bounded and never "
             "settle on a point or a cycle. The states of any two of these runs are at some step "
             "at least a fixed distance apart."
@@ -139,7 +146,10 @@ def check(problem: Problem, witness: Witness) -> Chaotic:
         require(weight >= 1, "the loops are too few or too long for the entropy claimed")
     chains = [loop_chain(problem, witness.hub, witness.exits, witness.stride, x) for x in loops]
     if segment := witness.segment:
-        chains.append(segment_chain(problem, witness.hub, witness.stride, segment, halved))
+        entrance = segment_chain(problem, witness.hub, witness.stride, segment, halved)
+        # A run takes the loops at any age after the entrance, and the map takes them at no power.
+        later = [(x**segment.length).union(0) for x in _decays(problem)]
+        chains = [*(replace(chain, powers=later) for chain in chains), entrance]
     doors = all_doors(chains, floats=not ARB_ONLY.get())
     for (first, mine), (second, others) in combinations(zip(loops, doors), 2):
         require(first.half != second.half or loops_apart(mine, others), "two loops may coincide")
@@ -159,7 +169,8 @@ def segment_chain(
     problem: Problem, hub: Chart, stride: int, segment: Segment, coned: bool
 ) -> Chain:
     start, charts = _fresh(problem, segment.ends), [*segment.boxes, hub]
-    return Chain(problem, 1, stride, start, charts, segment.length, coned)
+    powers = [arb(1) for _ in _decays(problem)]
+    return Chain(problem, 1, stride, start, charts, segment.length, coned, powers)
 
 
 def loops_apart(first: Sequence[Sequence[arb]], second: Sequence[Sequence[arb]]) -> bool:
@@ -184,6 +195,10 @@ def _fresh(problem: Problem, ends: list[list[fmpq]]) -> Box:
     return Box(column(centre), frame, [arb(1)] * problem.size)
 
 
+def _decays(problem: Problem) -> list[arb]:
+    return decays(Map(problem)) if problem.rule.corrected else []
+
+
 def _always_converges(problem: Problem) -> bool:
     descends = Argument.DESCENT in problem.rule.arguments and problem.quadratic is not None
     return descends and side(problem) != "above"
@@ -204,8 +219,8 @@ def _require_shapes(problem: Problem, hub: Chart, witness: Witness) -> None:
         raise OutOfReach("there are more exits than coordinates")
     if segment and (witness.exits > 1 or {*map(len, segment.ends)} != {problem.dimension}):
         raise OutOfReach("a segment needs one exit, and ends that fit the weights")
-    if segment and problem.rule.corrected:
-        raise OutOfReach("a real run has a bias correction, which the links do not allow for")
+    if segment and problem.mirrored and not with_correction(problem.rule).odd:
+        raise OutOfReach("the bias correction may not commute with the mirror")
     if any(loop.half for loop in loops):
         require(all(loop.half for loop in loops), "only some loops start from a half")
         require(witness.exits == 1 < size, "a controlled phase needs one exit and a phase")

@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
-from verify.engine.horseshoe.saddles import NEAR, Saddle, record
+from verify.core.aged import decays
+from verify.engine.batch import slices
+from verify.engine.horseshoe.saddles import NEAR, Saddle
+from verify.engine.horseshoe.shadowing import record
+from verify.engine.starts import AUTONOMOUS
 from verify.model.errors import Undecided
 
 # A shot is a run from the unstable manifold. It begins within this distance of the hub, and is
@@ -15,11 +21,17 @@ from verify.model.errors import Undecided
 START = 1e-9
 UNWATCHED = 13
 SAMPLES = 2**21
+REACH = 1.0  # the widest gap that is closed in a flow
 MAX_SHOTS = 2**14
+SHOTS_EACH = 8  # in a flow, for each orbit that may be refined
 PATIENCE = 40  # shots in a row that lead to nothing
 ENTRANCES, ENTRANCE_PATIENCE = 512, 2  # shots from a segment, and how much longer they are watched
+FADED = 1e-13  # a bias correction that no longer matters
 # A loop begins and ends this close to the hub's centre, in radii.
 CLOSE = 0.95
+
+# A start, the steps after which its run is near the cycle, and the cycle's time there.
+Shot: TypeAlias = tuple[np.ndarray, int, float]
 
 
 @dataclass(frozen=True)
@@ -59,83 +71,102 @@ class Homoclinic:
 
 
 def entrances(saddle: Saddle, state: np.ndarray, direction: np.ndarray) -> Iterator[Homoclinic]:
-    """True orbits that end on the cycle, from states between `state` ± `direction`."""
+    """True runs of a fresh optimizer that end on the cycle, from between `state` ± `direction`.
+
+    They outlast the bias correction, so that they can go on as orbits of the map.
+    """
+    step = saddle.run.step
+    slowest = max(decays(step.system)) if step.system.rule.corrected else 0
+    unwatched = int(np.log(FADED) / np.log(slowest) / step.steps) if slowest else 0
     starts = state + np.linspace(-1, 1, ENTRANCES)[:, None] * direction
-    shots = _returning(saddle, starts, np.zeros(len(starts)), 0, ENTRANCE_PATIENCE)
-    for start, steps in islice(shots, PATIENCE):
+    shots = _returning(saddle, starts, np.zeros(len(starts)), unwatched, ENTRANCE_PATIENCE, age=0)
+    for start, steps, rejoins in islice(shots, PATIENCE):
         with suppress(Undecided):
-            yield _glued(saddle, start[None], steps, direction)
+            yield _glued(saddle, start[None], steps, rejoins, direction, age=0)
 
 
 def homoclinics(saddle: Saddle, attempts: int) -> Iterator[Homoclinic]:
     """True orbits near the shots that come back, the most promising first. Some may repeat."""
-    run, failures = saddle.run, 0
+    failures = 0
     before = saddle.at(np.arange(-int(saddle.turns(saddle.rates.contraction)) - 16.0, 0))
-    for start, steps in islice(_shots(saddle), attempts):
+    for start, steps, rejoins in islice(_shots(saddle, attempts), attempts):
         if (failures := failures + 1) > PATIENCE:
             return
         try:
-            orbit = _glued(saddle, np.vstack([before, start]), steps)
+            orbit = _glued(saddle, np.vstack([before, start]), steps, rejoins)
         except Undecided:
             continue
-        away = orbit.states[len(before) : len(before) + steps] / run.units
-        if saddle.tree.query(away)[0].max() > NEAR / 2:
+        away = orbit.states[None, len(before) : len(before) + steps]
+        if saddle.run.flows or saddle.nearness(away)[0].max() > NEAR / 2:
             failures = 0
             yield orbit
 
 
 def _glued(
-    saddle: Saddle, lead: np.ndarray, steps: int, free: np.ndarray | None = None
+    saddle: Saddle,
+    lead: np.ndarray,
+    steps: int,
+    rejoins: float,
+    free: np.ndarray | None = None,
+    age: float = AUTONOMOUS,
 ) -> Homoclinic:
-    """The orbit near `lead`, then so many steps of a shot, and then the cycle."""
+    """The orbit near `lead`, then so many steps of a shot, and then the cycle from a time on."""
     run, rates, first = saddle.run, saddle.rates, len(lead) - 1
     leave, arrive = saddle.turns(rates.expansion), saddle.turns(rates.contraction)
-    [away] = record(run.step, lead[-1:], steps)
-    rejoins = saddle.times[saddle.tree.query(away[-1] / run.units)[1]]
+    [away] = record(run.step, lead[-1:], steps, ages=age)
     after = saddle.at(rejoins + np.arange(1, int(arrive + leave + saddle.period) + 16))
-    states = run.shadow(np.vstack([lead, away, after]), free)
-    return Homoclinic(states, first, first + steps + -rejoins % saddle.period + arrive)
+    states = run.shadow(np.vstack([lead, away, after]), free, age)
+    waits = -rejoins if run.flows else -rejoins % saddle.period
+    return Homoclinic(states, first, first + steps + waits + arrive)
 
 
-def _watch(saddle: Saddle) -> tuple[int, int]:
-    """How often to look at a shot, and how many times."""
-    every = 16 if saddle.run.flows else 1
-    steps = saddle.period + 4 * saddle.rates.slowness + 12 / saddle.run.exponent
-    return every, int(steps / every) + 8
+def _watched(saddle: Saddle) -> int:
+    """For how many steps to look at a shot."""
+    return int(saddle.period + 4 * saddle.rates.slowness + 12 / saddle.run.exponent) + 8
 
 
-def _shots(saddle: Saddle) -> Iterator[tuple[np.ndarray, int]]:
+def _shots(saddle: Saddle, attempts: int) -> Iterator[Shot]:
     """Starts on the unstable manifold that come back near the cycle, and after how many steps."""
     run, rates = saddle.run, saddle.rates
     # Their distances from the hub span what one turn of the cycle multiplies them by.
-    count = min(MAX_SHOTS, SAMPLES // _watch(saddle)[1])
+    count = SHOTS_EACH * attempts if run.flows else SAMPLES // _watched(saddle)
+    count = min(MAX_SHOTS, count)
     delays = np.tile(np.linspace(0, saddle.period, count // 2), 2)
     mixes = np.random.default_rng(0).normal(size=(len(delays), rates.exits))
     mixes[:, 0] = np.abs(mixes[:, 0]) * np.repeat([1, -1], count // 2)
     directions = mixes @ saddle.frame[:, : rates.exits].T
     sizes = START * np.exp(-rates.expansion * delays)
-    sizes /= np.linalg.norm(directions / run.units, axis=1)
+    sizes /= np.linalg.norm(directions / run.units_at(saddle.hub), axis=1)
     starts = saddle.hub + sizes[:, None] * directions
-    return _returning(saddle, starts, delays, int(UNWATCHED / rates.expansion))
+    unwatched = np.log(NEAR / START) if run.flows else UNWATCHED
+    return _returning(saddle, starts, delays, int(unwatched / rates.expansion))
 
 
 def _returning(
-    saddle: Saddle, starts: np.ndarray, delays: np.ndarray, unwatched: int, patience: int = 1
-) -> Iterator[tuple[np.ndarray, int]]:
-    """Those of a row of starts that come near the cycle, the best first, and after how long."""
-    run, rates, (every, watched) = saddle.run, saddle.rates, _watch(saddle)
-    with np.errstate(over="ignore", invalid="ignore"):
-        states = record(run.step, starts, patience * watched, every, unwatched) / run.units
-    states[~(np.abs(states) < 1e100)] = 1e100
-    distance = saddle.tree.query(states, distance_upper_bound=NEAR)[0]
-    back = np.maximum.accumulate(distance, axis=1) >= NEAR
+    saddle: Saddle,
+    starts: np.ndarray,
+    delays: np.ndarray,
+    unwatched: int,
+    patience: int = 1,
+    age: float = AUTONOMOUS,
+) -> Iterator[Shot]:
+    """Those of a row of starts that come near the cycle, the best first."""
+    run, watched = saddle.run, patience * _watched(saddle)
+    distance, times = np.empty((2, len(starts), watched), np.float32)
+    for rows in slices(len(starts), watched * starts.shape[1], SAMPLES):
+        with np.errstate(over="ignore", invalid="ignore"):
+            states = record(run.step, starts[rows], watched, 1, unwatched, age)
+            distance[rows], times[rows] = saddle.nearness(states)
+    if run.flows:  # most distances are not seen, so the rate says when a shot has left
+        left = np.arange(watched) >= delays[:, None]
+    else:
+        left = np.maximum.accumulate(distance, axis=1) >= NEAR
+    back = left & (distance < (REACH if run.flows else NEAR))
     # Neighbouring shots follow one path, so only the one that comes closest counts.
-    back &= (distance < np.roll(distance, 1, 0)) & (distance < np.roll(distance, -1, 0))
+    around = minimum_filter1d(distance, 5) if run.flows else distance
+    back &= (distance < np.roll(around, 1, 0)) & (distance < np.roll(around, -1, 0))
     shots, moments = np.nonzero(back)
-    gaps, steps = distance[back] + 1e-12, unwatched + every * (moments + 1)
-    # Short loops matter most, but in a flow a wide gap is hard to close.
-    lengths = steps - delays[shots] + np.log(gaps) / rates.contraction
-    costs = gaps * steps if run.flows else lengths
-    order = costs.argsort(kind="stable")
+    gaps, steps = distance[back] + 1e-12, unwatched + moments + 1
+    order = (steps - delays[shots] + np.log(gaps) / saddle.rates.contraction).argsort(kind="stable")
     for i in order[np.sort(np.unique(shots[order], return_index=True)[1])]:
-        yield starts[shots[i]], int(steps[i])
+        yield starts[shots[i]], int(steps[i]), float(times[shots[i], moments[i]])

@@ -7,115 +7,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 
 from verify.engine.horseshoe.boxes import hub_frame
-from verify.engine.horseshoe.shadowing import sample, shadow, strides
-from verify.engine.iterate import Iterate
-from verify.engine.kernels.kernel import Ensemble, trajectory
-from verify.engine.starts import scattered
-from verify.engine.system import System
+from verify.engine.horseshoe.runs import Run
+from verify.engine.horseshoe.shadowing import crossing, sample, strides
 from verify.model.errors import Undecided
+from verify.model.progress import counted, tick
 
-RUN = 2**21
-# Without a chaotic run: so many starts, each followed for so many steps.
-TRANSIENTS, TRANSIENT = 2**12, 32
-LEAST_EXPONENT = 0.05
 RETURNS = 200
 # The loops follow a cycle until they are within exp(−PADDING) of it.
 PADDING = 17
 MAX_PADDING = 40_000  # steps
 NEAR = 0.3  # in the units of a run
-ZOOMS = (1, 6, 36)
-
-
-@dataclass
-class Budget:
-    """The work left to a search, counted in the entries of the orbits that it refines."""
-
-    left: int
-
-    def spend(self, work: int) -> None:
-        if self.left <= 0:
-            raise Undecided("the search reached its limit")
-        self.left -= work
-
-
-@dataclass(frozen=True)
-class Run:
-    """A long orbit of `step`, its leading exponent, and how the search is to look at it."""
-
-    step: Iterate
-    states: np.ndarray
-    exponent: float
-    units: np.ndarray  # of distance, in each coordinate
-    flows: bool  # whether to interpolate between steps
-    budget: Budget
-
-    def shadow(self, states: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
-        self.budget.spend(states.size)
-        return shadow(self.step, states, self.units, free)
-
-
-def record(
-    step: Iterate, starts: np.ndarray, count: int, every: int = 1, discard: int = 0
-) -> np.ndarray:
-    """Every so many states of the orbits from `starts`, after some: (orbit, time, state)."""
-    ensemble = Ensemble(step.system, starts, vectors=0)
-    ensemble.advance(discard * step.steps)
-    states = ensemble.record(count, every * step.steps)
-    states[:, (discard + every * np.arange(1, count + 1)) % 2 == 1] *= step.signs
-    return states
-
-
-def long_run(system: System, state: np.ndarray) -> np.ndarray:
-    states = trajectory(system, state, RUN)
-    if not np.isfinite(states).all():
-        raise Undecided("the run diverged")
-    return states
-
-
-@np.errstate(all="ignore")
-def transients(system: System) -> tuple[np.ndarray, float]:
-    """The beginnings of the runs that stretch most, end to end, and their exponent.
-
-    They linger near a horseshoe that repels, before they settle or diverge.
-    """
-    states = Ensemble(system, scattered(system, TRANSIENTS), vectors=0).record(TRANSIENT + 8)
-    states = states[(np.abs(states) < 1e50).all(axis=(1, 2)), :TRANSIENT]
-    if len(states):
-        late = states[:, TRANSIENT // 2 :].reshape(-1, system.size)
-        growth = strides(Iterate(system), np.vstack([late, late[-1]]), TRANSIENT // 2)
-        radii = np.abs(np.linalg.eigvals(np.nan_to_num(growth, posinf=0, neginf=0))).max(axis=1)
-        exponents = np.log(radii) / (TRANSIENT // 2)
-        if (chosen := exponents > max(LEAST_EXPONENT, exponents.max() / 2)).any():
-            return states[chosen].reshape(-1, system.size), float(np.median(exponents[chosen]))
-    raise Undecided("no run stretches, even for a while; try another start or lr")
-
-
-def views(system: System, states: np.ndarray, exponent: float, budget: Budget) -> Iterator[Run]:
-    """Ways to search one run: at ever finer scales, since chaos may be confined to narrow bands.
-
-    The map is T∘G if the problem is `mirrored`, or else G² if that is like a flow, or else G.
-    """
-    step = Iterate(system, mirrored=system.problem.mirrored)
-    states[1::2] *= step.signs
-    if not system.problem.mirrored and _smooth(states[::2]):
-        step, states, exponent = Iterate(system, 2), states[::2], 2 * exponent
-    deviations = states.std(axis=0)
-    units = np.maximum(deviations, deviations.max() / 100)
-    for zoom in ZOOMS:
-        if _smooth(states):
-            yield Run(step, states, exponent, units / zoom, flows=True, budget=budget)
-        yield Run(step, states, exponent, units / zoom, flows=False, budget=budget)
-
-
-def _smooth(states: np.ndarray) -> bool:
-    """Whether a run moves like a flow, so that it can be interpolated between steps."""
-    first, fourth = (np.median(np.abs(np.diff(states[:9999], n, axis=0))) for n in (1, 4))
-    return bool(fourth < first / 3)
+ROUGH = 0.03  # a fourth difference over the first, above which a hub's phase is hard to read
 
 
 @dataclass(frozen=True)
@@ -152,25 +61,44 @@ class Saddle:
 
     @property
     def stride(self) -> int:
-        """A power of two, about the time in which errors grow by e."""
-        rate = max(self.run.exponent, self.rates.expansion / 2)
-        power = 0 if rate > 0.25 else int(min(0.5 - np.log2(rate), 6 if self.run.flows else 4))
-        return max(1, 2**power // self.run.step.steps)
+        return self.run.stride(max(self.run.exponent, self.rates.expansion / 2))
 
     @cached_property
     def frame(self) -> np.ndarray:
         """The hub's axes: the unstable ones, the neutral one if any, the stable ones."""
-        matrices = strides(self.run.step, self.states[self.origin % self.stride :], self.stride)
-        return hub_frame(matrices, self.groups, self.origin // self.stride)
-
-    @cached_property
-    def times(self) -> np.ndarray:
-        return np.arange(0, self.period, 1 / 8 if self.run.flows else 1)
+        index, skipped = divmod(self.origin, self.stride)
+        matrices, sizes = self.run.derivatives(self.states[skipped:], self.stride)
+        return sizes[index] * hub_frame(matrices, self.groups, index)
 
     @cached_property
     def tree(self) -> KDTree:
-        """The cycle at its `times`, in the run's units."""
-        return KDTree(self.at(self.times) / self.run.units)
+        """The points of a cycle of whole period, in the run's units."""
+        return KDTree(self.at(np.arange(self.period)) / self.run.units)
+
+    def nearness(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each state of some orbits, its distance from the cycle, and the cycle's time there.
+
+        A flow is only looked at as it crosses the hub's section, and is infinitely far elsewhere.
+        """
+        if not self.run.flows:
+            states = np.where(np.abs(states) < 1e100, states, 1e100) / self.run.units
+            return self.tree.query(states, distance_upper_bound=NEAR)
+        neutral = np.linalg.inv(self.frame)[1] * np.sign(self.speed)
+        phases = states @ neutral - self.hub @ neutral
+        orbit, time = np.nonzero((phases[:, :-1] < 0) & (phases[:, 1:] >= 0))
+        before, after = states[orbit, time], states[orbit, time + 1]
+        late = phases[orbit, time + 1] / (phases[orbit, time + 1] - phases[orbit, time])
+        offsets = after + late[:, None] * (before - after) - self.hub
+        distances, times = np.full(phases.shape, np.inf), np.zeros(phases.shape)
+        distances[orbit, time + 1] = np.linalg.norm(offsets / self.run.units_at(self.hub), axis=1)
+        times[orbit, time + 1] = late
+        return distances, times
+
+    @cached_property
+    def speed(self) -> float:
+        """Of a flow's neutral coordinate at the hub."""
+        around = sample(self.states, self.origin + np.array([-0.01, 0.01]))
+        return np.linalg.solve(self.frame, around[1] - around[0])[1] / 0.02
 
     def at(self, times: np.ndarray) -> np.ndarray:
         return sample(self.states, self.origin + times % self.period)
@@ -183,29 +111,33 @@ class Saddle:
 def saddles(run: Run) -> Iterator[Saddle]:
     """Cycles near the run, those first that an orbit can approach and leave the soonest."""
     found = []
-    for start, period in _returns(run):
+    for start, period in counted(_returns(run), "Cycles", "tried"):
         with suppress(Undecided):
             turn = run.states[int(start) - 8 : int(start + period) + 16]
             half = int(2 * period + 2 / run.exponent) + 16
-            states, period = _wind(run, turn, 8 + start % 1, period, half)
-            rates = _rates(run, states[half:], period)
-            if PADDING * rates.slowness < MAX_PADDING:
-                # Shots cover an unstable manifold of several dimensions only thinly.
-                cost = (rates.slowness + period / 5) * rates.exits**2
-                found.append((cost, states[half - 8 :], period, rates))
+            rough = _wind(run, turn, 8 + start % 1, period, half)
+            if PADDING * rough.rates.slowness < MAX_PADDING:
+                found.append(rough)
     seen = set()
-    for _, turn, period, rates in sorted(found, key=lambda entry: entry[0]):
+    for rough in sorted(found, key=_cost):
         with suppress(Undecided):
-            saddle = _saddle(run, turn, period, rates)
+            weakest = min(rough.rates.expansion, rough.rates.contraction)
+            half = int(1.5 * PADDING / weakest + 3 * rough.period) + 16
+            saddle = _wind(run, rough.states, rough.origin, rough.period, half)
             kind = round(saddle.period, 2), round(saddle.rates.expansion * saddle.period)
             if kind not in seen:
                 seen.add(kind)
                 yield saddle
 
 
+def _cost(saddle: Saddle) -> float:
+    # Shots cover an unstable manifold of several dimensions only thinly.
+    return (saddle.rates.slowness + saddle.period / 5) * saddle.rates.exits**2
+
+
 def _returns(run: Run) -> list[tuple[float, float]]:
     """The closest returns after each number of visits to a section: when, and after how long."""
-    times = np.arange(8.0, min(len(run.states) - 16, 2**17))
+    times = np.arange(8.0, len(run.states) - 16)
     if run.flows:
         height = run.states[:-16, -1]
         peaks = np.flatnonzero((height[9:-1] > height[8:-2]) & (height[9:-1] >= height[10:])) + 9
@@ -214,14 +146,14 @@ def _returns(run: Run) -> list[tuple[float, float]]:
     points = sample(run.states, times) / run.units
     longest = np.clip(6 / run.exponent, 12, 600) * len(times) / (times[-1] - times[0])
     visits = range(1, min(int(longest) + 2, len(times)))
-    found = []
+    found, sums = [], np.cumsum(np.abs(points), axis=0)
     for count in visits:
+        tick()
         miss = np.linalg.norm(points[count:] - points[:-count], axis=1)
         periods = times[count:] - times[:-count]
         close = np.flatnonzero(miss < NEAR)
         close = close[miss[close].argsort()][:4096]
         # One for each period and region, since the closest would all be near the same cycle.
-        sums = np.cumsum(np.abs(points), axis=0)
         means = (sums[close + count] - sums[close]) / count
         kinds = np.column_stack([periods[close] // 2, means // NEAR])
         firsts = np.sort(np.unique(kinds, axis=0, return_index=True)[1])
@@ -229,21 +161,44 @@ def _returns(run: Run) -> list[tuple[float, float]]:
     return found
 
 
-def _wind(
-    run: Run, turn: np.ndarray, start: float, period: float, half: int
-) -> tuple[np.ndarray, float]:
-    """The orbit of 2·half steps near a repeated turn, and its period in the middle."""
+def _wind(run: Run, turn: np.ndarray, start: float, period: float, half: int) -> Saddle:
+    """The saddle in the middle of an orbit of 2·half steps, near a repeated turn."""
     states = run.shadow(sample(turn, start + np.arange(2 * half) % period))
+    origin = half + _hub_time(run, states[half - 2 : half + int(period) + 3]) % round(period)
+    if run.flows:
+        origin -= round(period) * (origin > half + period / 2)  # away from the loose end
+        first = crossing(states, states[origin], origin)
+        period = crossing(states, states[origin], origin + period) - first
+    else:
+        period = _least_period(states[half:] / run.units, round(period))
+    return Saddle(run, states, origin, period, _rates(run, states[origin:], period))
+
+
+def _hub_time(run: Run, states: np.ndarray) -> int:
+    """When, after the first two states, to measure the phase: where it moves fastest or, if the
+    motion is rough there, as shortly before as it is smooth."""
+    fastest = int(np.linalg.norm(np.diff(states[2:-2], axis=0), axis=1).argmax())
     if not run.flows:
-        return states, _least_period(states[half:] / run.units, round(period))
-    first = crossing(states, states[half], half)
-    return states, crossing(states, states[half], half + period) - first
+        return fastest
+    units = run.units_at(states[2:-2])
+    first, fourth = np.diff(states, axis=0)[2:-1] / units, np.diff(states, 4, axis=0) / units
+    roughness = np.linalg.norm(fourth, axis=1) / np.linalg.norm(first, axis=1)
+    roughness = maximum_filter1d(roughness, 9, mode="wrap")
+    return fastest - int((np.roll(roughness[::-1], fastest + 1) < ROUGH).argmax())
 
 
 def _rates(run: Run, states: np.ndarray, period: float) -> Rates:
     """A cycle's rates, from the multipliers of one turn. `Undecided` if it is no saddle."""
-    steps = round(period)
-    [monodromy] = strides(run.step, states[: steps + 1], steps)
+    steps = int(period)
+    if run.flows:  # the turn ends between two steps
+        [monodromy] = strides(run.step, states[: steps - 1], steps - 2)
+        last = accumulate(
+            run.step.jacobian(states[steps - 2 : steps + 3]), _then, initial=monodromy
+        )
+        [between] = sample(np.reshape(list(last), (6, -1)), np.array([2 + period % 1]))
+        monodromy = between.reshape(monodromy.shape)
+    else:
+        [monodromy] = strides(run.step, states[: steps + 1], steps)
     if not np.isfinite(monodromy).all():
         raise Undecided("the map is not smooth along a cycle")
     moduli = np.sort(np.abs(np.linalg.eigvals(monodromy)))[::-1]
@@ -256,35 +211,10 @@ def _rates(run: Run, states: np.ndarray, period: float) -> Rates:
     return Rates(exits, expansion, min(contraction, 10.0))
 
 
-def _saddle(run: Run, turn: np.ndarray, period: float, guess: Rates) -> Saddle:
-    half = int(1.5 * PADDING / min(guess.expansion, guess.contraction) + 3 * period) + 16
-    states, period = _wind(run, turn, 8, period, half)
-    # The phase is best measured where it moves fast.
-    speeds = np.linalg.norm(np.diff(states[half : half + int(period) + 1], axis=0), axis=1)
-    origin = half + int(speeds.argmax())
-    return Saddle(run, states, origin, period, _rates(run, states[origin:], period))
+def _then(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return second @ first
 
 
 def _least_period(states: np.ndarray, period: int) -> int:
     returns = np.linalg.norm(states[1 : period + 1] - states[0], axis=1) < 1e-8
     return int(returns.argmax()) + 1 if returns.any() else period
-
-
-def crossing(states: np.ndarray, point: np.ndarray, time: float) -> float:
-    """The fractional time, near `time`, at which a smoothed orbit is closest to `point`.
-
-    The smoothing makes this an analytic function of the orbit, whichever steps it falls between.
-    """
-    for _ in range(40):
-        near = np.arange(-10, 11) + round(time)
-        if near[0] < 0 or near[-1] >= len(states):
-            break
-        weights = np.exp(-((near - time) ** 2) / 3)
-        weights /= weights.sum()
-        offsets = states[near] - point
-        velocity = weights * (near - time) / 1.5 @ offsets
-        change = weights @ offsets @ velocity / (velocity @ velocity)
-        time -= np.clip(change, -2, 2)
-        if abs(change) < 1e-11:
-            return float(time)
-    raise Undecided("an orbit does not pass the hub where it should")

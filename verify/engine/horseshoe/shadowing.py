@@ -1,15 +1,22 @@
 """True orbits near pieces of orbits that were glued together, and the directions along them."""
 
+from collections.abc import Callable
+from itertools import islice
+
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from verify.core.aged import decays, later_steps
 from verify.engine.cocycle import generic_frame
 from verify.engine.iterate import Iterate, transform
+from verify.engine.kernels.kernel import Ensemble
 from verify.engine.newton import converged
+from verify.engine.starts import AUTONOMOUS
 from verify.model.errors import Undecided
 
 NEIGHBOURS = np.arange(-2, 4)
 LONGEST_CORRECTION = 0.3
+NUDGE = 1e-7  # of a finite difference
 
 
 def sample(states: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -23,35 +30,99 @@ def sample(states: np.ndarray, times: np.ndarray) -> np.ndarray:
     return total
 
 
+def smoothed(states: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orbit under a Gaussian blur, and its velocity. They are analytic functions of the orbit,
+    whichever steps the times fall between."""
+    near = np.rint(times).astype(int)[..., None] + np.arange(-10, 11)
+    if near.min() < 0 or near.max() >= len(states):
+        raise Undecided("an orbit does not pass the hub where it should")
+    lags = (near - times[..., None])[..., None]
+    weights = np.exp(-(lags**2) / 3)
+    weights /= weights.sum(-2, keepdims=True)
+    points = (weights * states[near]).sum(-2)
+    return points, (weights * lags / 1.5 * (states[near] - points[..., None, :])).sum(-2)
+
+
+def crossing(states: np.ndarray, point: np.ndarray, time: float) -> float:
+    """The fractional time, near `time`, at which the smoothed orbit is closest to `point`."""
+    for _ in range(40):
+        position, velocity = smoothed(states, np.array(time))
+        change = (position - point) @ velocity / (velocity @ velocity)
+        if abs(change) < 1e-11:
+            return float(time - change)
+        time -= np.clip(np.nan_to_num(change), -2, 2)
+    raise Undecided("an orbit does not pass the hub where it should")
+
+
+def record(
+    step: Iterate,
+    starts: np.ndarray,
+    count: int,
+    every: int = 1,
+    discard: int = 0,
+    ages: np.ndarray | float = AUTONOMOUS,
+) -> np.ndarray:
+    """Every so many states of the orbits from `starts`, after some: (orbit, time, state)."""
+    ensemble = Ensemble(step.system, starts, vectors=0, ages=ages)
+    ensemble.advance(discard * step.steps)
+    states = ensemble.record(count, every * step.steps)
+    if step.mirrored:
+        states *= step.signs ** (discard + every * np.arange(1, count + 1))[:, None]
+    return states
+
+
 @np.errstate(all="ignore")
 def shadow(
-    step: Iterate, states: np.ndarray, units: np.ndarray, free: np.ndarray | None = None
+    step: Iterate,
+    states: np.ndarray,
+    units: Callable[[np.ndarray], np.ndarray],
+    leap: int,
+    free: np.ndarray | None = None,
+    age: float = AUTONOMOUS,
 ) -> np.ndarray:
-    """An orbit near `states`, by Newton's method with the correction that is least in `units`.
+    """An orbit near `states`, by Newton's method on those that are a `leap` apart, with the
+    correction that is least in the `units` at each.
 
     Its ends are loose, except that the first state moves only along `free`, if that is given.
     """
-    size, previous = np.abs(states).max(), np.inf
+    nodes, previous = states[::leap], np.inf
+    ages = age + leap * step.steps * np.arange(len(nodes))
     for done in range(18):
-        residual = step(states[:-1]) - states[1:]
-        error = np.abs(residual).max() / size
-        if converged(error, previous, noise=1e-13):
-            return states
-        if not error < 1:
+        scales = units(nodes)
+        images, jacobians = _linearized(step, nodes[:-1], scales, leap, ages[:-1])
+        residual = (images - nodes[1:]) / scales[1:]
+        error = np.abs(residual).max() / np.abs(nodes / scales).max()
+        if converged(error / leap, previous / leap, noise=1e-13):
+            between = record(step, nodes, leap - 1, ages=ages)
+            return np.hstack([nodes[:, None], between]).reshape(-1, states.shape[1])[: len(states)]
+        if not np.isfinite(error):
             break
-        jacobians = step.jacobian(states[:-1]) * (units / units[:, None])
-        first = np.eye(len(units)) if free is None else _projector(free / units)
-        jacobians[0] = jacobians[0] @ first
+        if free is not None:
+            jacobians[0] = jacobians[0] @ _projector(free / scales[0])
         try:
-            correction = _least_correction(jacobians, residual / units)
+            correction = _least_correction(jacobians, residual)
         except np.linalg.LinAlgError:
             break
         length = np.abs(correction).max()
-        if length > (24 - done) * LONGEST_CORRECTION:
+        if not length < (24 - done) * LONGEST_CORRECTION:
             break
         damping = min(1, LONGEST_CORRECTION / length)
-        states, previous = states - damping * units * correction, error
+        nodes, previous = nodes - damping * scales * correction, error
     raise Undecided("Newton's method found no orbit near the glued pieces")
+
+
+def _linearized(
+    step: Iterate, nodes: np.ndarray, scales: np.ndarray, leap: int, ages: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node is after a leap, and the derivative of that, from its scales to the next.
+
+    Differences of compiled runs cost far less than products of Jacobians.
+    """
+    count, size = nodes.shape
+    starts = nodes[:, None] + NUDGE * np.eye(size + 1, size, -1) * scales[:-1, None]
+    ends = record(step, starts.reshape(-1, size), 1, leap, ages=ages.repeat(size + 1))
+    ends = ends.reshape(count, size + 1, size)
+    return ends[:, 0], ((ends[:, 1:] - ends[:, :1]) / (NUDGE * scales[1:, None])).mT
 
 
 def _projector(direction: np.ndarray) -> np.ndarray:
@@ -79,15 +150,26 @@ def _least_correction(jacobians: np.ndarray, residual: np.ndarray) -> np.ndarray
     return correction
 
 
-def strides(step: Iterate, states: np.ndarray, stride: int) -> np.ndarray:
+def strides(step: Iterate, states: np.ndarray, stride: int, age: float = AUTONOMOUS) -> np.ndarray:
     """The derivative over each `stride` steps from the first of `states` to the last."""
-    jacobians, size = step.jacobian(states[:-1]), states.shape[1]
+    jacobians, size = _jacobians(step, states[:-1], age), states.shape[1]
     padding = np.broadcast_to(np.eye(size), (-len(jacobians) % stride, size, size))
     factors = np.concatenate([jacobians, padding]).reshape(-1, stride, size, size)
-    products = factors[:, 0]
-    for j in range(1, stride):
-        products = factors[:, j] @ products
-    return products
+    while factors.shape[1] > 1:  # in pairs, since each call of NumPy costs more than its products
+        even = factors.shape[1] // 2 * 2
+        factors = np.hstack([factors[:, 1::2] @ factors[:, :even:2], factors[:, even:]])
+    return factors[:, 0]
+
+
+def _jacobians(step: Iterate, states: np.ndarray, age: float) -> np.ndarray:
+    if age == AUTONOMOUS or not step.system.rule.corrected:
+        return step.jacobian(states)
+    ages, product = age + step.steps * np.arange(len(states))[:, None], np.eye(states.shape[1])
+    powers = [decay**ages for decay in decays(step.system)]
+    for G in islice(later_steps(step.system, powers), step.steps):
+        product = step.signs[:, None] * G.jacobian(states) @ product
+        states = step.signs * G.step(states)
+    return product
 
 
 def splitting(

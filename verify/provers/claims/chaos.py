@@ -10,7 +10,7 @@ from verify.model.motion import Motion
 from verify.model.problem import Problem
 
 SADDLES = 3  # tried in each view of the run
-BUDGET = 10**8  # about four times what the proofs for paper-3d take
+BUDGET = 15 * 10**7  # about twice what the most loops with a controlled phase take
 
 
 def prove(problem: Problem, loops: int | None = None) -> list[Result]:
@@ -19,7 +19,8 @@ def prove(problem: Problem, loops: int | None = None) -> list[Result]:
     The default is 96, or 4 for the far longer loops that have a controlled phase.
     Given `x0`, it also looks for chaotic runs from weights near those.
     """
-    from verify.engine.horseshoe.saddles import Budget, long_run, saddles, transients, views
+    from verify.engine.horseshoe.runs import Budget, long_run, transients, views
+    from verify.engine.horseshoe.saddles import saddles
     from verify.provers.horseshoe import add_segment, controlled_draft, plain_draft
 
     if loops is not None and not (isinstance(loops, int) and 2 <= loops <= MAX_LOOPS):
@@ -54,7 +55,7 @@ def prove(problem: Problem, loops: int | None = None) -> list[Result]:
 
 def _starts_fresh(problem: Problem) -> bool:
     """Whether the user's run is an orbit of the map, from weights other than the loss's origin."""
-    if problem.x0 is None or problem.history or problem.rule.corrected:
+    if problem.x0 is None or problem.history:
         return False
     return list(problem.x0) != list(problem.loss.origin)
 
