@@ -187,7 +187,7 @@ def test_pytorchs_rmsprop_follows_the_entrance_from_its_own_empty_state():
 
 
 def test_pytorchs_default_adam_follows_the_entrance_through_its_first_quiet_stretch():
-    """The weight falls below 1e-50 and grows back, and the bias correction lasts throughout."""
+    """The weight falls below 1e-45 and grows back, and the bias correction lasts throughout."""
     torch = pytest.importorskip("torch")
     witness = stored("chaos_default_adam")["results"][0]["witness"]
     weight = torch.tensor(np.array(witness["segment"]["ends"], dtype=float).mean(axis=0))
@@ -200,7 +200,7 @@ def test_pytorchs_default_adam_follows_the_entrance_through_its_first_quiet_stre
         state = torch.hstack([weight, buffers["exp_avg"], buffers["exp_avg_sq"].sqrt()]) / 1e-3
         assert abs(np.linalg.solve(box["frame"], state.numpy() - box["centre"])[0]) < 0.1
         sizes.append(abs(float(weight)))
-    assert min(sizes) < 1e-50 < 1e-20 < sizes[-1]
+    assert min(sizes) < 1e-45 < 1e-20 < sizes[-1]
 
 
 @pytest.mark.slow

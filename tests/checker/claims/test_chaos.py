@@ -391,12 +391,12 @@ def test_the_halves_overlap_by_twice_the_slope(half, ends):
     assert (float(phase.lower()), float(phase.upper())) == pytest.approx(ends, abs=1e-6)
 
 
-# The cubic map in a drives a neutral phase b by −hδ(a + 1/9) a step, and c contracts.
+# The cubic map in a drives a neutral phase b by −hδa a step, and c contracts.
 DELTA = 1e-9
 
 
 def driven(curvature="1/8"):
-    loss = f"a**2/2 - a**4/4 + {DELTA}*(a + 1/9)*b + {curvature}*c**2"
+    loss = f"a**2/2 - a**4/4 + {DELTA}*a*b + {curvature}*c**2"
     return verify.problem(loss=loss, optimizer="gd", lr=LR)
 
 
@@ -413,7 +413,7 @@ def controlled(witness):
     for loop in witness["loops"]:
         starts = [box["centre"][0] for box in [witness["hub"], *loop["boxes"]]]
         path = [w for start in starts for w in orbit(start, stride - 1)][: loop["length"]]
-        shifts = -np.cumsum(np.add(path, 1 / 9)) / 2
+        shifts = -np.cumsum(path) / 2
         if 0.15 < abs(shifts[-1]) < 0.65:
             half = -int(np.sign(shifts[-1]))
             phases = (0.4 * half + shifts[stride - 1 :: stride]).tolist()
