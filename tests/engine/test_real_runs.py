@@ -137,7 +137,7 @@ def test_a_run_does_not_depend_on_the_age_of_its_neighbours():
 def test_each_sentence_says_what_was_run():
     own, others, _ = verify.certify(verify.problem([[1]], optimizer="adam", x0="1")).observed
     assert "from x0" in own and "(quadratic model; Adam with bias correction; constant" in own
-    assert "quadratic model; Adam's autonomous limit" in others and "constant" in others
+    assert "quadratic model; Adam without bias" in others and "constant" in others
     for sentence in (said := verify.certify(verify.problem(**WELLS)).observed):
         assert sentence.endswith("(Adam with bias correction; constant learning rate).")
     assert "from a default start" in said[0]

@@ -15,10 +15,8 @@ def test_a_spike_is_counted_once_however_it_flickers():
 
 def test_certify_puts_what_a_run_reached_beside_each_bound():
     summary = verify.certify(verify.problem([[2]], minimum=3)).summary
-    [sentence] = [line for line in summary if "against a proved" in line]
-    numbers = re.findall(
-        r"([\d.e-]+), against a proved long-run bound of about ([\d.e-]+)", sentence
-    )
+    [sentence] = [line for line in summary if "proved long-run bound" in line]
+    numbers = re.findall(r"([\d.e-]+) \(proved long-run bound ([\d.e-]+)\)", sentence)
     (gradient, mean), (loss, greatest) = np.array(numbers, dtype=float)
     # The run alternates between 3 ± h/2.
     assert (gradient, loss) == pytest.approx((0.01, 2.5e-5), rel=1e-2)

@@ -80,8 +80,12 @@ class Audit:
         data = {"data_sha256": self.digest} if self.digest else {}
         return {"holds": self.holds, "faults": self.faults, **data, "results": results}
 
+    def text(self, full: bool = False) -> str:
+        """Whether it holds, and then what was derived, as `Certificate.text` has it."""
+        return f"{self.conclusion}\n\n{self.certificate.text(full)}"
+
     def __repr__(self) -> str:
-        return f"{self.certificate}\n\n{self.conclusion}"
+        return self.text()
 
 
 def audit_json(data: str | bytes, arb_only: bool = False) -> Audit:

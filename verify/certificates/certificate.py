@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from verify.certificates import display
+from verify.certificates.answer import Sentence, answer
 from verify.certificates.atomic import replacing
 from verify.certificates.format import header, serialize
 from verify.core.results import Result, Verdict, distinct
 from verify.model.problem import Problem
+
+MORE = "For every statement and enclosure, use `--full`, or `.text(full=True)` in Python."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,15 +60,20 @@ class Certificate:
 
     @property
     def summary(self) -> list[str]:
-        """A few plain sentences, each marked as proved, undecided or observed."""
-        proved = display.plain_sentences(self.results)
-        observed = [f"Observed, not proved: {sentence}" for sentence in self.observed]
-        return [
-            *(f"Note: {note}" for note in (*self.problem.notes, *self.problem.loss.notes)),
-            # On a network the proofs are about what the user's own run met.
-            *(observed + proved if self.problem.loss.network else proved + observed),
-            *(f"Next: {sentence}" for sentence in self.suggestions),
-        ]
+        """A few plain sentences, each marked as proved, undecided or observed, and true alone."""
+        return list(map(str, self.answer))
+
+    @property
+    def answer(self) -> list[Sentence]:
+        return answer(self.problem, self.results, self.observed, self.suggestions)
+
+    def text(self, full: bool = False) -> str:
+        """The answer on one screen. With `full`, every statement and enclosure follows it."""
+        # A lone result was asked for by name, and it fits too.
+        if full or (len(self) == 1 and not self.observed):
+            decided = [result for result in self if result.verdict != Verdict.UNDECIDED]
+            return display.text(self.problem, self.answer, decided)
+        return f"{display.text(self.problem, self.answer, ())}\n{MORE}"
 
     def to_dict(self) -> dict[str, Any]:
         results = [
@@ -88,7 +96,7 @@ class Certificate:
             draft.write_text(self.to_json() + "\n", encoding="ascii")
 
     def __repr__(self) -> str:
-        return display.text(self.problem, self.results, self.summary)
+        return self.text()
 
     def _repr_html_(self) -> str:
-        return display.html(self.problem, self.results, self.summary)
+        return display.html(self.problem, self.answer, self.results)

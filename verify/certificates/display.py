@@ -1,37 +1,20 @@
 """Results as text for a terminal and as HTML for a notebook."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
+from verify.certificates.answer import Sentence, sharing_scope
 from verify.core.results import Result, Verdict
 from verify.core.values import Enclosure
 from verify.model.problem import Problem
 
-WIDTH = 96
+WIDTH = 99
 DIGITS = 12
 SHOWN_ENTRIES = 5
-SENTENCES_PER_KIND = 2
 ABSENT = {"lr_safe": "none proved"}
 COLOURS = {Verdict.PROVED: "#0072b2", Verdict.REFUTED: "#d55e00", Verdict.UNDECIDED: "#777777"}
-
-
-def plain_sentences(results: Sequence[Result]) -> list[str]:
-    """A few for each claim and outcome, so that what is rare is not lost among what is common."""
-    sentences, spoken = [], Counter[tuple[str, bool]]()
-    totals = Counter((r.claim, r.conclusion.attracts) for r in results if r.plain)
-    for result in results:
-        kind = result.claim, result.conclusion.attracts
-        if result.verdict == Verdict.UNDECIDED:
-            sentences.append(f"Undecided ({result.claim}): {result.statement}.")
-        elif result.plain and spoken[kind] < SENTENCES_PER_KIND:
-            spoken[kind] += 1
-            more = totals[kind] - SENTENCES_PER_KIND if spoken[kind] == SENTENCES_PER_KIND else 0
-            others = f" The results list {more} more like it." if more else ""
-            sentences.append(f"Proved: {result.plain} This holds {result.scope}.{others}")
-    return list(dict.fromkeys(sentences))
 
 
 def value_rows(result: Result, digits: int, entries: int) -> Iterator[tuple[str, str, Any]]:
@@ -70,17 +53,21 @@ def _wrap(paragraph: str, first: str = "", rest: str = "    ") -> str:
     )
 
 
-def text(problem: Problem, results: Sequence[Result], summary: Sequence[str] = ()) -> str:
-    parts = [_wrap(f"{problem}.", rest="")]
+def text(problem: Problem, answer: Sequence[Sentence], results: Sequence[Result]) -> str:
+    """The answer, what it is about, and then these results with their enclosures."""
+    sentences, scope = sharing_scope(answer)
+    parts = [map(str, sentences), [" ".join([f"Problem: {problem}.", *scope])]]
+    paragraphs = ["\n".join(map(_wrap, part)) for part in parts]
     for result in results:
         head = [f"{result.claim}: {result.verdict}", _wrap(result.statement, first="    ")]
-        parts.append("\n".join(head + ["      " + line for line in _values(result)]))
-    if summary:
-        parts.append("\n".join(map(_wrap, summary)))
-    return "\n\n".join(parts)
+        paragraphs.append("\n".join(head + ["      " + line for line in _values(result)]))
+    return "\n\n".join(filter(None, paragraphs))
 
 
-def html(problem: Problem, results: Sequence[Result], summary: Sequence[str] = ()) -> str:
+def html(problem: Problem, answer: Sequence[Sentence], results: Sequence[Result]) -> str:
+    sentences, scope = sharing_scope(answer)
+    lines = [f"<b>{escape(s.lead)}:</b> {escape(s.body)}" for s in sentences]
+    lines.append(escape(" ".join([f"Problem: {problem}.", *scope])))
     cell = '<td style="text-align:left;vertical-align:top">{}</td>'
     rows = []
     for result in results:
@@ -88,5 +75,5 @@ def html(problem: Problem, results: Sequence[Result], summary: Sequence[str] = (
         values = "<pre>" + escape("\n".join(_values(result))) + "</pre>"
         cells = (escape(result.claim), verdict, escape(result.statement), values)
         rows.append(f"<tr>{''.join(map(cell.format, cells))}</tr>")
-    sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in summary)
-    return f"<p><b>{escape(str(problem))}</b></p><table>{''.join(rows)}</table>{sentences}"
+    table = f"<summary>Every statement and enclosure</summary><table>{''.join(rows)}</table>"
+    return "".join(f"<p>{line}</p>" for line in lines) + f"<details>{table}</details>"

@@ -53,12 +53,23 @@ class Conclusion(ABC):
 
     @property
     @abstractmethod
-    def statement(self) -> str: ...
+    def statement(self) -> str:
+        """Apart from its `grounds`, a paper can print it after the update rule, as a theorem."""
+
+    @property
+    def grounds(self) -> str:
+        """The sentences of the statement that speak of the proof, the witness or the values."""
+        return ""
 
     @property
     def plain(self) -> str:
-        """The point of it, in the user's units, for the summary of `certify`."""
+        """The point of it, in the user's words and units, for the summary."""
         return ""
+
+    @property
+    def minor(self) -> bool:
+        """Whether a summary of several claims does without it."""
+        return False
 
     def scope(self, given: Problem) -> str:
         """What follows "This holds" in each sentence, for the problem as the user gave it."""
@@ -95,6 +106,12 @@ class Invariant(Conclusion):
     def attracts(self) -> bool:
         return self.unstable == 0
 
+    @property
+    def fate(self) -> str:
+        """What follows "An orbit" in a plain sentence."""
+        fates = {None: "exists, of undecided stability", 0: "attracts nearby states"}
+        return fates.get(self.unstable, "exists but is unstable")
+
 
 @dataclass(frozen=True)
 class Remark(Conclusion):
@@ -102,6 +119,8 @@ class Remark(Conclusion):
 
     text: Detail[str]
     assumed: Detail[Sequence[Theorem]]
+
+    minor = True
 
     @property
     def theorems(self) -> Sequence[Theorem]:

@@ -59,7 +59,7 @@ def conditions(problem: Problem, age: float) -> str:
     if problem.loss.network:  # its caveats are those of a proof
         parts, own = ["full batch", "in float64"], []
     if problem.rule.corrected:
-        limit = "Adam's autonomous limit, without bias correction"
+        limit = "Adam without bias correction"
         parts.append(limit if age == AUTONOMOUS else "Adam with bias correction")
     return "; ".join([*parts, "constant learning rate", *problem.rule.caveats, *own])
 

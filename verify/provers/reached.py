@@ -8,6 +8,7 @@ import numpy as np
 from flint import arb
 
 from verify.core.results import Result
+from verify.core.values import at_most
 from verify.engine.exploration import Exploration
 from verify.engine.kernels.kernel import trajectory
 from verify.engine.system import System
@@ -34,7 +35,7 @@ def beside_bounds(exploration: Exploration, results: Sequence[Result]) -> list[s
     if trapped:
         loss = excess(system, states)
         peak = _beside(loss.max(), trapped.excess)
-        parts.append(f"the loss rose above its least value by up to {peak}{_spikes(loss)}")
+        parts.append(f"the loss above its least value reached {peak}{_spikes(loss)}")
     words = ", and ".join(parts)
     return [f"In {steps:,} late steps of one run {words} ({conditions(system.problem, age)})."]
 
@@ -49,7 +50,7 @@ def excess(system: System, states: np.ndarray) -> np.ndarray:
 
 
 def _beside(seen: float, bound: arb) -> str:
-    return f"{seen:.3g}, against a proved long-run bound of about {float(bound):.3g}"
+    return f"{seen:.3g} (proved long-run bound {at_most(bound, 3)})"
 
 
 def spikes(loss: np.ndarray) -> list[float]:
@@ -64,6 +65,6 @@ def _spikes(loss: np.ndarray) -> str:
     if len(heights := spikes(loss)) < 3:
         return ""
     return (
-        f". The loss passed {TALL} times its mean in spikes about every "
-        f"{len(loss) // len(heights):,} steps, typically {np.median(heights):.2g} high"
+        f". It spiked past {TALL} times its mean about every {len(loss) // len(heights):,} steps, "
+        f"typically to {np.median(heights):.2g}"
     )

@@ -38,6 +38,12 @@ class Account:
         return self.audit.certificate.problem
 
     @property
+    def title(self) -> str:
+        loss, d = self.problem.loss, self.problem.dimension
+        kind = "network" if loss.network else "quadratic" if loss.semidefinite else "loss"
+        return f"{self.problem.rule.title} on a {kind} of {d:,} weight{'s' * (d > 1)}"
+
+    @property
     def decided(self) -> list[Result]:
         return [r for r in self.audit.certificate if r.verdict != Verdict.UNDECIDED]
 

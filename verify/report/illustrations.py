@@ -3,22 +3,29 @@
 from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from verify.core.results import Result
+from verify.certificates.certificate import Certificate
 from verify.engine.classify import run_length
 from verify.engine.starts import age_of_start
-from verify.model.problem import Problem
 from verify.provers.observed import conditions, whose_run
 from verify.report import style
 from verify.report.projections import plot_attractor
+from verify.report.runs import Story, drawn
 
 MAX_SIMULATED = 100
-MAX_ORBITS = 4
+
+Illustration = tuple[Figure, str]
 
 
-def illustrations(problem: Problem, results: Sequence[Result]) -> Iterator[tuple[Figure, str]]:
-    proved = [result for result in results if result.proved]
+def of_run(story: Story) -> Iterator[Illustration]:
+    """A picture for each panel, so that a narrow page can stack them."""
+    for panel in story.panels:
+        yield drawn([panel]), f"{panel.caption} The grey curve is observed in floats, not proved."
+
+
+def of_results(certificate: Certificate) -> Iterator[Illustration]:
+    """The events in a range, or the shape of what is more than a point or two."""
+    problem, proved = certificate.problem, [result for result in certificate if result.proved]
     if problem.box:
         name, (low, high) = next(iter(problem.box.items()))  # events need a range in only one
         events = [(r.claim, float(r.values["at"])) for r in proved if "at" in r.values]
@@ -26,18 +33,8 @@ def illustrations(problem: Problem, results: Sequence[Result]) -> Iterator[tuple
             marks = [("from", float(low)), *events, ("to", float(high))]
             yield _number_line(name, marks), "Proved: where in the range each event lies."
         return
-    for result in proved:
-        if result.claim == "threshold" and "lr_critical" in result.values:
-            critical, lr = float(result.values["lr_critical"]), float(problem["lr"])
-            marks = [("threshold", critical), ("this learning rate", lr)]
-            yield _number_line("lr", marks), "Proved: the learning rate beside the threshold."
-            break
-    orbits = [r for r in proved if r.claim == "period-two" and "X" in r.values]
-    if orbits and problem.rule.adaptive and not problem.loss.network:
-        caption = "Proved: the weights h·X at one point of each period-two orbit"
-        some = f" (the first {MAX_ORBITS})." if len(orbits) > MAX_ORBITS else "."
-        yield _orbits(problem, orbits[:MAX_ORBITS]), caption + some
-    if problem.dimension <= MAX_SIMULATED:
+    shapely = any(r.claim in ("circle", "chaos") or r.values.get("period", 0) > 2 for r in proved)
+    if shapely and problem.dimension <= MAX_SIMULATED:
         caption = f"Observed in floats, not proved: the states that {whose_run(problem)} visits"
         assumed = conditions(problem, age_of_start(problem))
         steps = run_length(problem)
@@ -61,20 +58,4 @@ def _number_line(name: str, marks: Sequence[tuple[str, float]]) -> Figure:
     axes.set(xlabel=style.label(name), yticks=[], ylim=(0, 1))
     axes.spines[["left", "right", "top"]].set_visible(False)
     axes.legend(loc="upper center", ncols=len(words))
-    return picture
-
-
-@style.styled
-def _orbits(problem: Problem, orbits: Sequence[Result]) -> Figure:
-    picture = style.figure(6.4, 2.6)
-    axes, width = picture.subplots(), 0.8 / len(orbits)
-    for k, orbit in enumerate(orbits):
-        weights = [float(problem["lr"]) * float(x) for x in orbit.values["X"]]
-        places = [i + 0.6 + (k + 0.5) * width for i in range(len(weights))]
-        stability = {0: "attracting", None: "undecided"}.get(orbit.values["unstable"], "unstable")
-        axes.bar(places, weights, width, label=f"orbit {k + 1}, {stability}")
-    axes.axhline(0, color=style.BLACK, linewidth=0.6)
-    axes.set(xlabel="coordinate", ylabel="distance from the minimum")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    picture.legend(loc="outside upper center", ncols=len(orbits))
     return picture

@@ -46,23 +46,30 @@ class AntipodalOrbit(Invariant):
 
     @property
     def statement(self) -> str:
-        rivals = "period-two orbit" if self.alone else "orbit of this form"
         return (
             "There is an orbit of least period two on which the weights swing about the minimum "
-            f"by ±h·X, with X ≠ 0 (Krawczyk's test). No other {rivals} has its X within "
-            f"{at_least(self.radius, 3)} of the witness's point in every coordinate. "
-            f"{describe(self.unstable)}"
+            f"by ±h·X, with X ≠ 0. {describe(self.unstable)} {self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        rivals = "period-two orbit" if self.alone else "orbit of this form"
+        return (
+            f"No other {rivals} has its X within {at_least(self.radius, 3)} of the witness's point "
+            "in every coordinate (Krawczyk's test)."
         )
 
     @property
     def plain(self) -> str:
-        if not self.attracts:
-            return ""
         return (
-            f"A period-two orbit attracts nearby states: on it the weights swing up to "
+            f"A period-two orbit {self.fate}: on it the weights swing up to "
             f"{about(self.amplitude)} either side of the minimum, and the loss stays "
             f"{about(self.excess)} above its least value."
         )
+
+    @property
+    def minor(self) -> bool:
+        return not self.attracts
 
 
 def check_orbit(problem: Problem, witness: Orbit) -> AntipodalOrbit:

@@ -46,10 +46,16 @@ class OrbitFamily(AntipodalOrbit):
     def statement(self) -> str:
         return (
             "About each minimum there is an orbit of least period two on which the weights swing "
-            "by ±h·X, with the same X ≠ 0 (Krawczyk's test). No period-two orbit outside this "
-            f"family has its X within {at_least(self.radius, 3)} of the witness's point in every "
-            "coordinate. Each has the multiplier 1 along the Hessian's null space, of dimension "
-            f"{self.problem.dimension - self.rank}. {self._stability}"
+            "by ±h·X, with the same X ≠ 0. Each has the multiplier 1 along the Hessian's null "
+            f"space, of dimension {self.problem.dimension - self.rank}. {self._stability} "
+            f"{self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        return (
+            f"No period-two orbit outside this family has its X within {at_least(self.radius, 3)} "
+            "of the witness's point in every coordinate (Krawczyk's test)."
         )
 
     @property
@@ -68,10 +74,8 @@ class OrbitFamily(AntipodalOrbit):
 
     @property
     def plain(self) -> str:
-        if not self.attracts:
-            return ""
         return (
-            "A family of period-two orbits, one about each minimum, attracts nearby states: on "
+            f"A family of period-two orbits, one about each minimum, {self.fate}: on "
             f"each the weights swing up to {about(self.amplitude)} either side of its minimum, "
             f"and the loss stays {about(self.excess)} above its least value."
         )

@@ -69,6 +69,15 @@ class Basin(limits.Limit):
             f"{at_least(self.tolerance)}, such a run stays within {at_most(self.spread)} of it."
         )
 
+    @property
+    def plain(self) -> str:
+        moment = "variance" if "centered" in self.problem.rule.options else "mean square"
+        root = f" (taking the root of the gradient's {moment})" * self.problem.rule.adaptive
+        return (
+            f"Runs converge to {self.named}, from every state within {at_least(self.radius, 3)} of "
+            f"one state of it, in each weight and buffer{root}."
+        )
+
 
 def check(problem: Problem, witness: Witness) -> Basin:
     if len(witness.point) != problem.size or min(witness.radius, witness.tolerance) <= 0:

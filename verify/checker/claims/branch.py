@@ -97,12 +97,13 @@ class Branch(Invariant):
 
     @property
     def plain(self) -> str:
-        return f"{self._exists}, and it {'is unstable' if self.unstable else 'attracts'}."
+        above = " at which the learning rate is above its threshold" * (not self.whole)
+        return f"A period-two orbit {self.fate}{self.problem.throughout}{above}."
 
     @property
     def _exists(self) -> str:
         if self.problem.box.keys() != {"lr"}:
-            where = "in the box" if self.whole else "in the box with lr above h*"
+            where = "in the ranges" + " with lr above h*" * (not self.whole)
             return f"For every choice of settings {where} there is an orbit of least period two"
         low, high = map(show, self.problem.ends("lr"))
         extent = f"[{low}, {high}]" if self.whole else f"(h*, {high}]"

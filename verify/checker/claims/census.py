@@ -65,7 +65,11 @@ class Counted(Conclusion):
 
     @property
     def plain(self) -> str:
-        return f"{self._orbits} of period two, stable or not." if self.count else ""
+        return f"{self._orbits} of period two, stable or not."
+
+    @property
+    def minor(self) -> bool:
+        return not self.count
 
     @property
     def _orbits(self) -> str:

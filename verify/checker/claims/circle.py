@@ -43,17 +43,24 @@ class AttractingCircle(Conclusion):
     @property
     def statement(self) -> str:
         return (
-            f"Within {at_most(self.radius)} of the witness's first curve there is a Lipschitz "
-            f"simple closed curve that {self._iterate} maps homeomorphically onto itself. It "
-            "attracts every state near it, exponentially (graph transform). The motion on it need "
-            "not be quasi-periodic."
+            f"There is a Lipschitz simple closed curve that {self._iterate} maps homeomorphically "
+            "onto itself. It attracts every state near it, exponentially. The motion on it need "
+            f"not be quasi-periodic. {self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        return (
+            f"The curve is within {at_most(self.radius)} of the witness's first curve "
+            "(graph transform)."
         )
 
     @property
     def plain(self) -> str:
+        visits = "step" if self.steps == 1 else f"{self.steps} steps"
         return (
-            f"An invariant circle of {self._iterate} attracts nearby states. Along it each weight "
-            f"moves at most {at_most(self.swing, 2)} either way, and the state turns by "
+            f"An invariant circle, visited every {visits}, attracts nearby states. Along it each "
+            f"weight moves at most {at_most(self.swing, 2)} either way, and the state turns by "
             f"{about(self.rotation_number, 7)} of a lap each time, on average."
         )
 

@@ -31,14 +31,20 @@ class Confined(Conclusion):
         Theorem("Theorem 5.4", PAPER),
         Theorem("its sharper form", "docs/claims/collision.md"),
     )
+    grounds = f"The first bound is Theorem 5.4 of {PAPER}."
 
     @property
     def statement(self) -> str:
         return (
-            f"Every period-two orbit has ‖X‖∞ ≤ B = d(L − 2c)/(4c) ≤ {at_most(self.bound)} "
-            f"(Theorem 5.4 of {PAPER}), and indeed "
-            f"‖X‖∞ ≤ B/(1 + 2B) ≤ {at_most(self.sharper_bound)}."
+            "Let Λ be the greatest eigenvalue of the d×d Hessian, and c = ε/h. Every period-two "
+            f"orbit has ‖X‖∞ ≤ B = d(Λ − 2c)/(4c) ≤ {at_most(self.bound)}, and indeed "
+            f"‖X‖∞ ≤ B/(1 + 2B) ≤ {at_most(self.sharper_bound)}. {self.grounds}"
         )
+
+    @property
+    def plain(self) -> str:
+        swing = at_most(self.sharper_bound * self.problem["lr"], 3)
+        return f"On every period-two orbit, each weight stays within {swing} of the minimum."
 
 
 def check(problem: Problem, witness: Witness) -> Confined:

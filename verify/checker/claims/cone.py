@@ -36,6 +36,8 @@ class Cone(Conclusion):
     growth: arb
 
     theorems = (Theorem("Theorem 4.8", PAPER), Theorem("its remainder", "docs/claims/cone.md"))
+    grounds = f"This is Theorem 4.8 of {PAPER}, with explicit constants."
+    plain = "The minimum is unstable: near it, a cone about the sharpest directions expands."
 
     @property
     def statement(self) -> str:
@@ -43,8 +45,7 @@ class Cone(Conclusion):
             "Write a state z = (x, v) as u + w, with u in the top eigenspace of the Hessian and w "
             f"orthogonal to it. While ‖z‖₂ ≤ {at_least(self.radius)}, each step keeps the cone "
             f"‖w‖₂ ≤ ‖u‖₂ and multiplies ‖u‖₂ in it by at least 1 + {at_least(self.growth - 1)}. "
-            "So every orbit that starts in the cone with u ≠ 0 leaves that ball "
-            f"(Theorem 4.8 of {PAPER})."
+            f"So every orbit that starts in the cone with u ≠ 0 leaves that ball. {self.grounds}"
         )
 
 
@@ -52,8 +53,8 @@ def check(problem: Problem, witness: Witness) -> Cone:
     paper_loss(problem)
     if side(problem) != "above":
         raise Refuted(
-            "No constants satisfy inequality (8) of Theorem 4.8: the learning rate is not above "
-            "the threshold h*, so the top eigenspace does not expand."
+            "The learning rate is not above the threshold h*, so the derivative of a step at the "
+            "minimum does not expand the top eigenspace of the Hessian."
         )
     eta, radius = witness.eta, witness.radius
     if eta is None or radius is None or not radius > 0:

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from verify.checker.adaptive.paper import paper_loss
 from verify.core.conclusions import PAPER, Conclusion, Refuted, Theorem
-from verify.core.values import at_most
+from verify.core.values import at_least, at_most
 from verify.core.witness import Exact, Model
 from verify.losses.quadratic import Quadratic
 from verify.model.errors import OutOfReach
@@ -47,16 +47,31 @@ class Corners(Conclusion):
     radius: list[fmpq]
 
     theorems = (Theorem("each corner's box holds one orbit", "docs/claims/corners.md"),)
+    grounds = (
+        "For each corner listed and every h ≥ its lr_from, exactly one period-two orbit has an X "
+        f"with ½ − radius ≤ sᵢXᵢ ≤ ½ for all i; it is the orbit of Theorem 5.9 of {PAPER}."
+    )
 
     @property
     def statement(self) -> str:
         count = f"at least {len(self.corners)}" if self.count is None else f"exactly {self.count}"
         return (
-            f"The number of pairs ±s of admissible corners is {count} (Definition 5.8 of {PAPER}). "
-            "For each one listed and every h ≥ its lr_from, exactly one period-two orbit has an X "
-            "with ½ − radius ≤ sᵢXᵢ ≤ ½ for all i; it is the orbit of Theorem 5.9. These orbits "
-            f"differ, and all exist for h ≥ {at_most(max(self.lr_from))}."
+            "Call a vector s of signs an admissible corner if sᵢ(As)ᵢ > 0 for all i. The number of "
+            f"pairs ±s of admissible corners is {count}. For every h ≥ {self._lr} there are "
+            f"{len(self.corners)} different period-two orbits, each with an admissible s for which "
+            f"{at_least(fmpq(1, 2) - max(self.radius))} ≤ sᵢXᵢ ≤ ½ for all i. {self.grounds}"
         )
+
+    @property
+    def plain(self) -> str:
+        return (
+            f"At every learning rate from {self._lr} on, the number of period-two orbits is at "
+            f"least {len(self.corners)}."
+        )
+
+    @property
+    def _lr(self) -> str:
+        return at_most(max(self.lr_from))
 
 
 def check(problem: Problem, witness: Witness) -> Corners:

@@ -37,14 +37,23 @@ class Margins(Conclusion):
         Theorem("Lemma 4.11", PAPER),
         Theorem("the three cases", "docs/claims/energy-cases.md"),
     )
+    plain = "Far from the minimum, every step lowers an energy of the weights and the memory."
 
     @property
     def statement(self) -> str:
         return (
-            f"With B, K and M as in Lemma 4.11 of {PAPER}, and g, w ≥ 0, the excess B + γ(g + w) "
+            "Let α = 1/(8M√(1−β)), where M = K√β + √(1−β) and K = max(1, 4√(1−β)/(1−√β)). Every "
+            f"step changes the energy ½XᵀAX + α‖W‖₁ by at most {at_most(self.H)} − "
+            f"{at_least(self.gamma)}·(‖AX‖₁ + ‖W‖₁). {self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        return (
+            f"With B as in Lemma 4.11 of {PAPER}, and g, w ≥ 0, the excess B + γ(g + w) "
             f"is at most −{at_least(self.memory_margin)}·w if w ≥ Kg; otherwise at most "
             f"−{at_least(self.gradient_margin)}·g if g ≥ L/(2M); and otherwise at most "
-            f"{at_most(self.H_0)}. So every step changes the energy by at most H − γ(‖AX‖₁ + ‖W‖₁)."
+            f"{at_most(self.H_0)}. So the change is at most H − γ(‖AX‖₁ + ‖W‖₁)."
         )
 
 

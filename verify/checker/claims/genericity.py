@@ -36,14 +36,16 @@ class Generic(Conclusion):
     c_slope: arb
 
     theorems = (Theorem("Lemmas 5.5 and 5.6 and Theorem 5.7", PAPER),)
+    grounds = f"The orbit is that of Lemmas 5.5 and 5.6 and Theorem 5.7 of {PAPER}."
+    plain = "At learning rates just above the threshold, a small period-two orbit attracts."
 
     @property
     def statement(self) -> str:
         return (
-            "The greatest eigenvalue L of the Hessian is simple, and no coordinate of its unit "
-            f"eigenvector e is zero. So Lemmas 5.5 and 5.6 and Theorem 5.7 of {PAPER} apply: for "
-            "every h close enough above h* an attracting period-two orbit has "
-            f"X = δe/(2Lσ₃) + O(δ²), where δ = L − 2ε/h and σ₃ ∈ {enclose(self.sigma_3, 12)}."
+            "The greatest eigenvalue Λ of the Hessian is simple, and no coordinate of its unit "
+            "eigenvector e is zero. For every h close enough above h* an attracting period-two "
+            "orbit has X = δe/(2Λσ₃) + O(δ²), where δ = Λ − 2ε/h and "
+            f"σ₃ = Σ|eᵢ|³ ∈ {enclose(self.sigma_3, 12)}. {self.grounds}"
         )
 
 
@@ -52,8 +54,8 @@ def check(problem: Problem, witness: Witness) -> Generic:
     top = top_of_spectrum(loss)
     if top.multiplicity > 1:
         raise Refuted(
-            "The first hypothesis of Lemma 5.5 fails: the greatest eigenvalue of the Hessian is "
-            f"not simple, but has multiplicity {top.multiplicity}."
+            "The greatest eigenvalue of the Hessian is not simple, "
+            f"but has multiplicity {top.multiplicity}."
         )
     L, shifted = top.greatest, top.greatest - arb_mat(loss.rows)
     e = _unit_eigenvector(L, shifted)
@@ -63,7 +65,7 @@ def check(problem: Problem, witness: Witness) -> Generic:
             continue
         if _vanishes(loss, top, i):
             raise Refuted(
-                "The second hypothesis of Lemma 5.5 fails: the greatest eigenvalue is simple, "
+                "The greatest eigenvalue of the Hessian is simple, "
                 f"but coordinate {i + 1} of its eigenvector is exactly zero."
             )
         raise Undecided("a coordinate of the eigenvector is too small to sign")

@@ -72,14 +72,14 @@ class Periodic(Invariant):
     @property
     def statement(self) -> str:
         orbit = "a fixed point" if self.period == 1 else f"an orbit of least period {self.period}"
-        return f"There is {orbit} through the stated state. {describe(self.unstable)}"
+        return f"There is {orbit}. {describe(self.unstable)}"
 
     @property
     def plain(self) -> str:
         loss = about(self.loss) + " above its least value" * bool(self.problem.loss.stand_in)
         if self.weights is None:
-            attracts = f"An orbit of period {self.period} attracts nearby states"
-            return f"{attracts}, and on it the loss averages {loss}." if self.attracts else ""
+            orbit = f"An orbit of period {self.period} {self.fate}"
+            return f"{orbit}, and on it the loss averages {loss}."
         fates = {
             None: "Whether it attracts is undecided.",
             0: "Every state near enough converges to it.",
@@ -88,6 +88,10 @@ class Periodic(Invariant):
         G = Map(self.problem)
         where = place(self.problem.loss, G.weights(self.state), digits=8)
         return f"The optimizer has a point of rest at about {where}, with the loss {loss}. {fate}"
+
+    @property
+    def minor(self) -> bool:
+        return self.weights is None and not self.attracts
 
 
 def check(problem: Problem, witness: Witness) -> Invariant:

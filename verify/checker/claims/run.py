@@ -65,11 +65,15 @@ class Run(limits.Limit):
 
     @property
     def statement(self) -> str:
+        return f"{self.plain} {self.grounds}"
+
+    @property
+    def grounds(self) -> str:
+        if TRACKING not in self.assumed:
+            return "So does the run from every other start."
         what = "residuals" if VALLEY in self.assumed else "steps"
         region = f"a region in which the {what} contract"
-        within = f"Within {self.steps:,} steps the exact run enters {region}"
-        reason = within if TRACKING in self.assumed else "So does the run from every other start"
-        return f"{self.plain} {reason}."
+        return f"Within {self.steps:,} steps the exact run enters {region}."
 
     @property
     def plain(self) -> str:

@@ -50,6 +50,7 @@ class Trapped(EveryRun):
 
     bounds = {"loss": "≤"}
     in_weights = True
+    grounds = "The first two bounds are at least C_x·h and C_v·h²."
 
     @property
     def theorems(self) -> list[Theorem]:
@@ -64,8 +65,9 @@ class Trapped(EveryRun):
         memory = self.C_v * self.problem.ends("lr").high ** 2
         return (
             "From some step on, every run stays in a bounded region about the minimum x*. There "
-            f"‖x − x*‖∞ ≤ C_x·h ≤ {at_most(self.distance)}, ‖v‖∞ ≤ C_v·h² ≤ {at_most(memory)}, "
-            f"and the loss is at most {at_most(self.excess)} above its least value."
+            f"‖x − x*‖∞ ≤ {at_most(self.distance)}, ‖v‖∞ ≤ {at_most(memory)}, "
+            f"and the loss is at most {at_most(self.excess)} above its least value. "
+            f"{self.grounds}"
         )
 
     @property

@@ -159,9 +159,14 @@ class LocalThreshold(Threshold):
     @property
     def statement(self) -> str:
         return (
-            f"{self._exists}, with a positive definite Hessian. No other critical point is within "
-            f"{at_least(self.radius, 3)} of the witness's point in every coordinate "
-            f"(Krawczyk's test). {super().statement}"
+            f"{self._exists}, with a positive definite Hessian. {super().statement} {self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        return (
+            f"No other critical point is within {at_least(self.radius, 3)} of the witness's point "
+            "in every coordinate (Krawczyk's test)."
         )
 
     @property
@@ -195,7 +200,7 @@ class NetworkThreshold(Threshold):
 
     @property
     def statement(self) -> str:
-        return f"{self._exists} It is at the stated weights. {super().statement}"
+        return f"{self._exists} {super().statement}"
 
     @property
     def plain(self) -> str:

@@ -9,7 +9,7 @@ from flint import arb
 
 from verify.checker.sharpness import hessian_of, require_argued, side
 from verify.core.conclusions import PAPER, Conclusion, Theorem
-from verify.core.values import at_most
+from verify.core.values import at_most, enclose
 from verify.core.witness import Model
 from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
@@ -39,14 +39,15 @@ class Trapped(Conclusion):
 
     theorems = (Theorem("Theorem 4.13", PAPER),)
     plain = "No start diverges."
+    grounds = f"These bounds are C_x·h and C_v·h², in Theorem 4.13 of {PAPER}."
 
     @property
     def statement(self) -> str:
         h = self.problem["lr"]
         return (
-            f"Every orbit enters the set ½XᵀAX + α‖W‖₁ ≤ C and stays in it (Theorem 4.13 of "
-            f"{PAPER}). From then on ‖x‖∞ ≤ C_x·h ≤ {at_most(self.C_x * h)} and "
-            f"‖v‖∞ ≤ C_v·h² ≤ {at_most(self.C_v * h * h)}."
+            f"For some α ∈ {enclose(self.alpha, 8)} and C ∈ {enclose(self.C, 8)}, every orbit "
+            "enters the set ½XᵀAX + α‖W‖₁ ≤ C and stays in it. From then on "
+            f"‖x‖∞ ≤ {at_most(self.C_x * h)} and ‖v‖∞ ≤ {at_most(self.C_v * h * h)}. {self.grounds}"
         )
 
 

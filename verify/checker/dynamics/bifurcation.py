@@ -282,7 +282,7 @@ class Bifurcates(Conclusion):
         orbit = "a fixed point" if self.period == 1 else f"{kind} of least period {self.period}"
         return (
             f"At one value of {self._setting} in {enclose(self.at, 17)}, {orbit} undergoes a "
-            f"{event} ({SOURCE}). Just {self.side} that value {outcome}. Of the other multipliers, "
+            f"{event}. Just {self.side} that value {outcome}. Of the other multipliers, "
             f"none lies on the unit circle and {self.unstable} outside."
         )
 

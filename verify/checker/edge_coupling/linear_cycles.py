@@ -34,11 +34,15 @@ class LinearCycles(TwoCycle):
     def statement(self) -> str:
         centre = "a minimum" if self.problem.singular else "the minimum"
         return (
-            f"2κ = {show(self.twice_kappa)} is an eigenvalue of the Hessian. The orbits of least "
-            f"period two are exactly those that swing about {centre} by a nonzero vector of its "
-            f"eigenspace, which has dimension {self.multiplicity}; the values give one. "
-            f"{self._fate} {self.about_inertia}"
+            f"The critical sharpness, {show(self.twice_kappa)}, is an eigenvalue of the Hessian. "
+            f"The orbits of least period two are exactly those that swing about {centre} by a "
+            f"nonzero vector of its eigenspace, which has dimension {self.multiplicity}. "
+            f"{self._fate} {self.grounds}"
         )
+
+    @property
+    def grounds(self) -> str:
+        return f"The values give one of these orbits. {self.about_inertia}"
 
     @property
     def plain(self) -> str:
@@ -61,7 +65,8 @@ def check_linear(problem: Problem, model: Semidefinite) -> LinearCycles:
     if not equal:
         raise Refuted(
             "There is no orbit of period two: on a quadratic one exists only if "
-            f"2κ = {show(critical)} is an eigenvalue of the Hessian, and it is not.",
+            f"the critical sharpness, {show(critical)}, is an eigenvalue of the Hessian, "
+            "and it is not.",
             ALTERNATION,
         )
     step = _null_vector(model.matrix - diagonal((critical,) * d))

@@ -61,21 +61,26 @@ class IsolatedCycle(TwoCycle):
 
     @property
     def statement(self) -> str:
-        reach = at_least(self.radius, 3) + " (in units of h)" * self.problem.rule.adaptive
         conservative = frictionless(self.problem) and Argument.LINEAR in self.problem.rule.arguments
         volume = " It cannot attract, since the map preserves volume." * conservative
         return (
-            f"There is an orbit of least period two on which {self._motion}. No other has both its "
-            f"positions within {reach} of the witness's in every coordinate (Krawczyk's test). "
-            f"{describe(self.unstable)}{volume} {self.about_inertia}"
+            f"There is an orbit of least period two on which {self._motion}. "
+            f"{describe(self.unstable)}{volume} {self.grounds}"
+        )
+
+    @property
+    def grounds(self) -> str:
+        reach = at_least(self.radius, 3) + " (in units of h)" * self.problem.rule.adaptive
+        return (
+            f"No other has both its positions within {reach} of the witness's in every coordinate "
+            f"(Krawczyk's test). {self.about_inertia}"
         )
 
     @property
     def plain(self) -> str:
-        fates = {None: "exists, of undecided stability", 0: "attracts nearby states"}
         return (
-            f"A period-two orbit {fates.get(self.unstable, 'exists but is unstable')}: on it "
-            f"{self._motion}, and the loss averages {about(self.loss)}."
+            f"A period-two orbit {self.fate}: on it {self._motion}, and the loss averages "
+            f"{about(self.loss)}."
         )
 
     @property
@@ -83,7 +88,7 @@ class IsolatedCycle(TwoCycle):
         rule = self.problem.rule
         scale = self.problem["lr"] if rule.adaptive else 1
         here, there = ([scale * x for x in position] for position in self.positions)
-        weights = "the look-ahead weights u" if u in rule.state else "the weights"
+        weights = "the look-ahead weights" if u in rule.state else "the weights"
         return f"{weights} alternate between about {_places(self.problem, here, there)}"
 
 

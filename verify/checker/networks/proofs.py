@@ -74,16 +74,14 @@ class NetworkOrbit(Invariant):
     def statement(self) -> str:
         orbit = "a fixed point" if self.period == 1 else "an orbit of least period two"
         return (
-            f"{set_aside(self.problem, self.idle)}There is {orbit} at the stated weights, and "
-            f"the loss is smooth near it. {describe(self.unstable)} {self._figures}"
+            f"{set_aside(self.problem, self.idle)}There is {orbit} near which the loss is "
+            f"smooth. {describe(self.unstable)} {self._figures}"
         )
 
     @property
     def plain(self) -> str:
-        fates = {None: "exists, of undecided stability", 0: "attracts nearby states"}
         orbit = "A point of rest" if self.period == 1 else "A period-two orbit"
-        fate = fates.get(self.unstable, "exists but is unstable")
-        return f"{set_aside(self.problem, self.idle)}{orbit} {fate}. {self._figures}"
+        return f"{set_aside(self.problem, self.idle)}{orbit} {self.fate}. {self._figures}"
 
     @property
     def _figures(self) -> str:

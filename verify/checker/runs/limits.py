@@ -54,16 +54,18 @@ class Limit(Conclusion):
         loss, name = self.problem.loss, loss_name(self.problem)
         shifted = [arb(x - o) for x, o in zip(self.minimum or self.weights or (), loss.origin)]
         where = place(loss, shifted, digits=8)
+        # A few of a network's weights would tell nobody anything.
+        at, through = ("" if loss.network else f" {x} about {where}" for x in ("at", "through"))
         if self.sharpness is not None:
             strict = "the minimum" if loss.quadratic else f"a strict local minimum of the {name}"
             what = strict if self.loss is None else "a point of zero loss"
-            return f"{what} at about {where}, whose sharpness is {about(self.sharpness, 6)}"
+            return f"{what}{at}, whose sharpness is {about(self.sharpness, 6)}"
         assert self.loss is not None and self.amplitude is not None
         mean = about(self.loss) + " above its least value" * bool(loss.stand_in)
         if self.period == 1:
-            return f"the point of rest at about {where}, where the {name} is {mean}"
+            return f"a point of rest{at}, where the {name} is {mean}"
         return (
-            f"an orbit of period {self.period} through about {where}, with the amplitude "
+            f"an orbit of period {self.period}{through}, with the amplitude "
             f"{about(self.amplitude)} and a mean {name} of {mean}"
         )
 
