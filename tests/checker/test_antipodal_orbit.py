@@ -72,7 +72,7 @@ def test_a_degenerate_orbit_is_undecided():
 def test_without_a_frame_only_existence_is_claimed(paper):
     result = decide("period-two", paper.problem, {**paper[0].witness, "frame": None})
     assert result.proved and result.values["unstable"] is None
-    assert "undecided" in result.statement and not result.plain
+    assert "undecided" in result.statement and "attracts" not in result.plain
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def saved(tmp_path_factory):
 def test_a_run_that_has_arrived_needs_no_kernel(saved, monkeypatch):
     monkeypatch.delattr(following, "Ensemble")
     certificate = verify.certify(verify.load_problem(saved))
-    assert re.match("Observed.* Over 128 steps .* alternated.*full batch", certificate.summary[0])
-    assert ["exact arithmetic" in said for said in certificate.summary] == [False, True, True]
+    assert re.match("Observed.* Over 128 steps .* alternated.*full batch", certificate.summary[2])
+    assert ["exact arithmetic" in said for said in certificate.summary] == [True, True, False]
     assert certificate["run"].values["period"] == 2
     assert float(certificate["period-two"].values["amplitude"]) == pytest.approx(0.0810745466)
 

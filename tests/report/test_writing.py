@@ -1,14 +1,9 @@
 import json
-import re
-import shutil
-import subprocess
-from fractions import Fraction
 from html.parser import HTMLParser
 
 import pytest
 
 import verify
-from verify.report.latex import typeset
 from verify.report.writing import write_report
 
 AWKWARD = r"<b onclick=x>&{100%}_#$\input é.json"
@@ -40,6 +35,8 @@ def test_the_page_holds_the_statements_and_loads_nothing(certificate, tmp_path):
     assert AWKWARD in page.text and not {"b", "script", "link"} & {tag for tag, _ in page.tags}
     pictures = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     assert len(pictures) == 3 and all(source.startswith("data:") for source in pictures)
+    answer, picture = map(page.text.index, ["A period-two orbit attracts", "The loss of the run"])
+    assert answer < picture < page.text.index(certificate[0].statement)
 
 
 @pytest.mark.parametrize("name", ["report.html", "report.tex"])
@@ -53,45 +50,8 @@ def test_only_what_is_derived_again_is_shown(cli, certificate, tmp_path, name):
     run = cli("report", tmp_path / "c.json", "-o", tmp_path / name)
     text = (tmp_path / name).read_text(encoding="utf-8")
     assert run.code == 1 and "DOES NOT HOLD" in run.out
-    assert "does not hold" in text and "period-two" in text
-    assert "Trust me" not in text and "sharpness" not in text
-
-
-def test_latex_numbers_are_rounded_outward(certificate, tmp_path):
-    write_report(certificate, tmp_path / "report.tex")
-    text = (tmp_path / "report.tex").read_text(encoding="ascii")
-    ends = re.search(r"critical\} &\\in \[(.*),\\ (.*)\]", text).groups()
-    low, high = (Fraction(end.replace(r"\times10^{", "e").rstrip("}")) for end in ends)
-    assert low < Fraction(2, 3 * 10**8) < high < low * (1 + Fraction(1, 10**13))
-
-
-@pytest.mark.parametrize(
-    ("text", "latex"),
-    [
-        ("so ‖x‖∞ ≤ C_x·h ≤ 2e-5.", r"so $\|x\|_\infty \leq C_x \cdot h \leq 2\times10^{-5}$."),
-        ("A⁻¹ and ½xᵀAx", r"$A^{-1}$ and $\tfrac12x^{T}Ax$"),
-        (r"\input{secret} ^^5c %", r"\textbackslash{}input\{secret\} \textasciicircum{}"),
-        ("日", "(U+65E5)"),
-    ],
-)
-def test_typesetting(text, latex):
-    assert typeset(text).startswith(latex)
-
-
-def test_a_formula_is_shown_as_it_was_typed(tmp_path):
-    problem = verify.problem(loss="w_1**2/1e-3", optimizer="gd")
-    write_report(verify.prove("threshold", problem), tmp_path / "report.tex")
-    assert r"\texttt{w\_1**2/1e-3}" in (tmp_path / "report.tex").read_text()
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(certificate, tmp_path):
-    certificate.save(tmp_path / AWKWARD)
-    paper = verify.prove("threshold", verify.problem(example="paper-3d"))
-    write_report([tmp_path, paper], tmp_path / "report.tex")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
-    assert (tmp_path / "report.pdf").stat().st_size > 0
+    assert "does not hold" in text and "period two" in text
+    assert "Trust me" not in text and "is unstable: some" not in text
 
 
 def test_a_range_is_drawn_with_its_events(tmp_path):

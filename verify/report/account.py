@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from verify.certificates import display
@@ -62,17 +63,17 @@ class Account:
     def notation(self) -> str:
         return NORMALIZED if self.problem.rule.adaptive else "Here h is the learning rate."
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """The SHA-256 of the exact problem, which ties a report to its certificate."""
         stored = json.dumps(store_problem(self.problem), sort_keys=True)
         return hashlib.sha256(stored.encode()).hexdigest()
 
     @property
-    def hessian(self) -> list[list[str]]:
-        """The exact Hessian, if it fits across a page and the problem's sentence omits it."""
+    def matrix(self) -> list[list[str]]:
+        """The exact Hessian, if it fits across a page."""
         loss = self.problem.loss.semidefinite if self.problem.loss.stand_in else None
-        if not loss or loss.dimension > 10 or "A = [" in str(self.problem):
+        if not loss or loss.dimension > 10:
             return []
         rows = [[show(entry) for entry in row] for row in loss.rows]
         widths = [max(len(part) for x in row for part in x.split("/")) + 2 for row in rows]

@@ -104,8 +104,8 @@ def _appendix(account: Account) -> Iterator[str]:
     if not account.audit.faults:
         yield _tag("p", account.audit.conclusion)
     yield from (line for result in account.decided for line in _result(result))
-    if account.hessian:
-        rows = ("".join(_tag("td", entry) for entry in row) for row in account.hessian)
+    if account.matrix and "A = [" not in str(account.problem):
+        rows = ("".join(_tag("td", entry) for entry in row) for row in account.matrix)
         yield f"<table><caption>A</caption><tr>{'</tr><tr>'.join(rows)}</tr></table>"
     yield _tag("p", f"{account.notation} SHA-256 of the exact problem: {account.digest}", "note")
 

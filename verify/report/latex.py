@@ -1,14 +1,24 @@
-"""A report as theorems for pdfLaTeX. The file is ASCII, and needs only the AMS packages."""
+"""A report as theorems for pdfLaTeX, each of which stands alone. It needs only the AMS packages."""
 
+import hashlib
+import json
 import re
 import textwrap
-import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from verify.core.results import Result
-from verify.losses.formula import Formula
-from verify.report.account import METHOD, Account, value_rows
+from sympy import pretty
+
+from verify.certificates.answer import clauses
+from verify.core.conclusions import Remark
+from verify.core.results import Result, claim_module
+from verify.core.values import Enclosure, enclose
+from verify.model.exact import precision
+from verify.model.rules import SYMBOLS
+from verify.report import hypotheses
+from verify.report.account import METHOD, Account
+from verify.report.located import located
+from verify.report.typesetting import as_typed, number, typeset
 
 PREAMBLE = r"""% Written by verify
 \documentclass{article}
@@ -16,149 +26,193 @@ PREAMBLE = r"""% Written by verify
 \newtheorem{theorem}{Theorem}
 \allowdisplaybreaks
 \begin{document}
-\sloppy
 """
+BITS, DIGITS, SHOWN_WEIGHTS = 256, 12, 4
 
-TEXT = {
-    **{sign: "\\" + sign for sign in "#$%&_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"–": "--", "—": "---", "’": "'", "…": r"\dots{}", "`": "'"},
+TITLES = {
+    "run": "the limit of the run",
+    "basin": "a basin of attraction",
+    "threshold": "the stability threshold",
+    "mean-gradient": "the mean gradient",
+    "period-two": "an orbit of period two",
+    "census": "all orbits of period two",
+    "branch": "a branch of orbits",
+    "neimark-sacker": "a Neimark–Sacker bifurcation",
+    "periodic": "a periodic orbit",
+    "circle": "an invariant circle",
+    "cone": "an expanding cone",
+    "genericity": "the first orbit",
+    "collision": "the size of the orbits",
+    "corners": "orbits at large learning rates",
+    "energy-cases": "an energy",
+    **dict.fromkeys(["trapping", "sharp-trapping"], "a trapping region"),
+    **{name: f"a {name} bifurcation" for name in ("fold", "flip")},
 }
-MATH = {
-    **{sign: sign for sign in "<>|*"},
-    **{"−": "-", "′": "{}'", "½": r"\tfrac12", "√": r"\surd", "‖": r"\|", "ℓ": r"\ell"},
-    **{"ε": r"\varepsilon", "ϱ": r"\varrho", "Σ": r"\sum", "∞": r"\infty", "∂": r"\partial"},
-    **{"∇": r"\nabla", "±": r"\pm", "·": r"\cdot", "×": r"\times", "∘": r"\circ"},
-    **{"∈": r"\in", "≠": r"\neq", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx"},
-    **{"↦": r"\mapsto", "→": r"\to", "↔": r"\leftrightarrow", "⊂": r"\subset"},
-    **{"⟨": r"\langle", "⟩": r"\rangle", "ū": r"\bar u", "‖∞": r"\|_\infty", "h*": "h^*"},
+NAMES = {
+    "Gradient descent": "gradient descent",
+    "Heavy ball": "the heavy-ball method",
+    "Nesterov": "Nesterov's method",
+    "Centered RMSProp": "centered RMSProp",
 }
-GREEK = {
-    **{c: unicodedata.name(c).split()[-1].lower() for c in "αβγδζηθικμνξπρστφχψω"},
-    **{c: unicodedata.name(c).split()[-1].title() for c in "ΓΔΘΠΦΨΩ"},
-    **{"λ": "lambda", "Λ": "Lambda"},  # which Unicode spells without the b
+# Their statements range over the learning rate themselves.
+ANY_RATE = ("genericity", "corners")
+# What a theorem defines if its statement matches.
+DEFINITIONS = {
+    r"\bG\b|multiplier|[Tt]he map": "Write $G$ for the map from one state of the optimizer "
+    "to the next.",
+    "multiplier": "The multipliers of a point of period $p$ are the eigenvalues of the derivative "
+    "of $G^p$ there.",
+    "sharpness": "The sharpness is the greatest eigenvalue of the Hessian of $L$.",
+    "critical sharpness": "At the critical sharpness a minimum has the multiplier $-1$.",
+    r"h\*(?! ∈ \S+ \S+ at which)": "The threshold $h^*$ is the learning rate above which the "
+    "minimum is unstable.",
+    "amplitude": "An orbit's amplitude is half the widest range of one weight on it.",
+    "symmetr|mirror": "An orbit is symmetric if it is its own mirror image, in which every "
+    "variable but a second moment has the other sign.",
 }
-_TOKEN = re.compile(
-    r"(?P<number>(?<![\w.])-?\d+(?:\.\d+)?(?:e-?\d+)?(?!\w))|(?P<indexed>\b[A-Za-z]_[a-z\d]\b)"
-    r"|(?P<barred>[A-Za-z]\u0304)|‖∞|\bh\*(?![*\w(])|.",
-    re.S | re.A,
-)
-# What a formula may hold beside the signs above: short names, digits and punctuation.
-_PLAIN = re.compile(r"(?!.*[A-Za-z]{4})[A-Za-z0-9()\[\],./+=]*")
-_OPERATOR = re.compile(r"[+=/-]|[(\[]?[B-HJ-Zb-z][)\]]?|.*[A-Za-z\d][/+=][A-Za-z\d].*")
-_SCRIPTS = re.compile(r"([_^])\{([^{}]*)\}\1\{")
 
 
 def document(accounts: Sequence[Account]) -> str:
-    parts = [part for account in accounts for part in _section(account)]
-    return "\n\n".join([PREAMBLE + _paragraph(METHOD), *parts, "\\end{document}\n"])
+    labels = Counter[str]()
+    with precision(BITS):
+        parts = [part for account in accounts for part in _section(account, labels)]
+    return "\n\n".join([PREAMBLE + _wrap(typeset(METHOD)), *parts, "\\end{document}\n"])
 
 
-def typeset(text: str) -> str:
-    """Any text as LaTeX that prints it. Only commands from the tables above can come out."""
-    pieces: list[str] = []
-    for word in text.split():
-        core = word.rstrip(",.;:")
-        formula = _formula(core)
-        if formula and pieces and re.search(r"(?<!\\)\$,?$", pieces[-1]):
-            before, _, comma = pieces.pop().rpartition("$")
-            gap = "{}" if formula[0] in "_^" else ""
-            pieces.append(f"{before}{comma} {gap}{formula}${word[len(core) :]}")
-        elif formula:
-            pieces.append(f"${formula}${word[len(core) :]}")
-        else:
-            tokens = [(_math(token), token[0]) for token in _TOKEN.finditer(word)]
-            pieces.append("".join(f"${m}$" if m else _text(sign) for m, sign in tokens))
-    return " ".join(pieces)
+def _wrap(text: str) -> str:
+    lines = (
+        textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False)
+        for line in text.splitlines()
+    )
+    return "\n".join(filter(None, lines))
 
 
-def _formula(word: str) -> str | None:
-    """The word in math mode, if it reads as mathematics."""
-    tokens = [(_math(token), token[0]) for token in _TOKEN.finditer(word)]
-    rest = "".join("." if math else sign for math, sign in tokens)
-    marked = any(math for math, _ in tokens) or _OPERATOR.fullmatch(word)
-    if not (marked and (word == "-" or _PLAIN.fullmatch(rest))):
-        return None
-    spaced = (f"{math} " if math and math[-1].isalpha() else math or sign for math, sign in tokens)
-    formula = "".join(spaced).strip()
-    while _SCRIPTS.search(formula):  # so that ⁻¹ is one exponent
-        formula = _SCRIPTS.sub(r"\1{\2", formula)
-    # TeX refuses two scripts of one kind on a symbol.
-    return re.sub(r"((?:[_^](?:\{[^{}]*\}|\\infty |\w ?|\*)|'))(?=[_^])", r"\1{}", formula)
-
-
-def _math(token: re.Match[str]) -> str | None:
-    sign = token[0]
-    if token["number"]:
-        return number(sign)
-    if token["indexed"]:
-        return sign
-    if token["barred"]:
-        return rf"\bar {sign[0]}"
-    if sign in MATH or sign in GREEK:
-        return MATH.get(sign) or "\\" + GREEK[sign]
-    kind, base = unicodedata.decomposition(sign[0]), unicodedata.normalize("NFKC", sign)
-    if kind.startswith(("<super>", "<sub>")) and re.fullmatch(r"[A-Za-z0-9+−]", base):
-        return f"{'^' if kind.startswith('<super>') else '_'}{{{MATH.get(base, base)}}}"
-    return None
-
-
-def _text(sign: str) -> str:
-    if sign in TEXT:
-        return TEXT[sign]
-    return sign if sign.isascii() and sign.isprintable() else f"(U+{ord(sign[0]):04X})"
-
-
-def _as_typed(text: str) -> str:
-    """For names and formulas, where 1/1e-3 must not turn into 1/1×10⁻³."""
-    return "".join(f"${sign}$" if sign in "<>|" else _text(sign) for sign in text)
-
-
-def number(text: str) -> str:
-    """A decimal or a fraction, for math mode."""
-    if "/" in text:
-        top, bottom = text.removeprefix("-").split("/")
-        return rf"{'-' if text[0] == '-' else ''}\frac{{{top}}}{{{bottom}}}"
-    digits, _, exponent = text.partition("e")
-    return rf"{digits}\times10^{{{exponent}}}" if exponent else digits
-
-
-def _paragraph(text: str) -> str:
-    return textwrap.fill(typeset(text), 100, break_long_words=False, break_on_hyphens=False)
-
-
-def _section(account: Account) -> Iterator[str]:
-    yield rf"\section*{{{_as_typed(account.name)}}}"
-    sentence, loss = str(account.problem), account.problem.loss
-    code = loss.text if isinstance(loss, Formula) else ""
-    setting = _paragraph(f"Consider this optimizer: {sentence.removesuffix(code)}")
-    yield setting + (rf" \texttt{{{_as_typed(code)}}}." if code else ".")
-    yield _paragraph(account.notation)
-    if account.hessian:
-        rows = " \\\\[4pt]\n".join(" & ".join(map(number, row)) for row in account.hessian)
-        yield f"\\[ A = \\begin{{pmatrix}}\n{rows}\n\\end{{pmatrix}} \\]"
-    yield from map(_paragraph, account.cells)
+def _section(account: Account, labels: Counter[str]) -> Iterator[str]:
+    yield rf"\section*{{\raggedright {as_typed(account.name)}}}"
+    if account.cells:
+        yield _wrap(_setting(account, hypotheses.weights_symbol(account.problem, False), False))
+        yield from (_wrap(typeset(sentence)) for sentence in account.cells)
     for fault in account.audit.faults:
-        yield r"\textbf{This certificate does not hold.} " + _paragraph(f"Left out: {fault}")
-    yield from map(_theorem, account.decided)
+        yield r"\textbf{This certificate does not hold.} " + _wrap(typeset(f"Left out: {fault}"))
+    for result in account.decided:
+        source = json.dumps([account.digest, result.witness], sort_keys=True)
+        label = f"thm:{result.claim}-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+        labels[label] += 1
+        yield _theorem(account, result, label + f"-{labels[label]}" * (labels[label] > 1))
     if account.open_claims:
-        yield _paragraph(account.open_claims)
-    yield rf"\noindent{{\footnotesize SHA-256 of the exact problem:\\ \texttt{{{account.digest}}}}}"
+        yield _wrap(typeset(account.open_claims))
 
 
-def _theorem(result: Result) -> str:
-    title = result.claim if result.proved else f"the claim {result.claim} is refuted"
-    rows = " \\\\\n".join(_value(*row) for row in value_rows(result))
-    values = f"\n\\begin{{align*}}\n{rows}\n\\end{{align*}}" if rows else ""
-    body = _paragraph(result.statement) + values
-    return f"\\begin{{theorem}}[{typeset(title)}]\n{body}\n\\end{{theorem}}"
+def _theorem(account: Account, result: Result, label: str) -> str:
+    fact, grounds = _parted(result)
+    shifted = any(result.conclusion.problem.loss.origin) and not result.conclusion.in_weights
+    weights, problem = hypotheses.weights_symbol(result.problem, shifted), result.problem
+    # The hypotheses say what every theorem about this problem assumes.
+    scope = [c for c in clauses(result.scope) if c not in clauses(problem.scope_with())]
+    corrected = bool(problem.rule.corrected) and result.scope != problem.scope
+    free = ["lr"] * (result.claim in ANY_RATE and result.proved)
+    parts = [_setting(account, weights, corrected, free)]
+    if result.claim == "run":
+        parts.append(hypotheses.start(account, weights))
+    parts += [*_definitions(result, fact, weights), r"\par", typeset(_with_symbols(result, fact))]
+    parts += _enclosures(result)
+    if corrected and result.claim != "run":
+        parts.append(typeset(f"This holds {', '.join(scope)}."))
+    throughout = getattr(claim_module(result.claim), "OVER_A_BOX", False)
+    if problem.box and throughout and not fact.startswith("For every"):
+        parts.append("This holds for all settings in the ranges.")
+    title = TITLES.get(result.claim, result.claim) if result.proved else "a negative result"
+    head = rf"\begin{{theorem}}[{typeset(f'{problem.rule.title}: {title}')}]\label{{{label}}}"
+    proof = [r"\begin{proof}\sloppy", _proof(account, result, grounds), r"\end{proof}"]
+    return _wrap("\n".join([head + r"\sloppy", *parts, r"\end{theorem}", *proof]))
 
 
-def _value(name: str, relation: str, value: Any) -> str:
-    symbol = rf"\{name}" if name in GREEK.values() else _formula(name)
-    label = symbol or rf"\textup{{{typeset(name)}}}"
-    if bound := {"≥": "ge", "≤": "le"}.get(relation):
-        return rf"{label} &\{bound} {number(value)}"
-    if relation == "∈":
-        return rf"{label} &\in [{number(value.low)},\ {number(value.high)}]"
-    return rf"{label} &: \textup{{{typeset(value)}}}"
+def _parted(result: Result) -> tuple[str, str]:
+    """What the theorem says, and what is left to its proof."""
+    conclusion = result.conclusion
+    if result.claim == "chaos" and not isinstance(conclusion, Remark):
+        return conclusion.plain, conclusion.statement
+    return conclusion.statement.replace(conclusion.grounds, "").strip(), conclusion.grounds
+
+
+def _setting(account: Account, weights: str, corrected: bool, free: Sequence[str] = ()) -> str:
+    problem = account.problem
+    limit = bool(problem.rule.corrected) and not corrected
+    name = NAMES.get(problem.rule.title, problem.rule.title)
+    text = (
+        f"{hypotheses.loss(account, weights)}\nConsider {typeset(name)}"
+        f"{' without bias correction' * limit}, in exact "
+        rf"arithmetic and coordinate by coordinate: for $t = 1, 2, \dots$,"
+        f"\n{hypotheses.update_rule(problem, weights, corrected)}\n"
+        f"with the learning rate {'$h$, and ' * bool(free)}{hypotheses.settings(problem, free)}."
+    )
+    if "centered" in problem.rule.options:
+        text += r" Here $\tilde v = v - a^2$, for the running mean $v$ of $g^2$."
+    if corrected:
+        text += r" Its limit without bias correction has $0$ for $\beta_1^t$ and $\beta_2^t$."
+    return text
+
+
+def _definitions(result: Result, fact: str, weights: str) -> Iterator[str]:
+    yield from (text for pattern, text in DEFINITIONS.items() if re.search(pattern, fact))
+    if not result.problem.loss.semidefinite:
+        return
+    if not result.problem.loss.stand_in and re.search(r"\bA[sXx)]|ᵀA", fact):
+        yield "Write $A$ for the Hessian of $L$."
+    if "x*" in fact and not any(result.problem.loss.semidefinite.origin):
+        yield "Write $x^*$ for the minimum."
+    if weights != "x" and re.search(r"‖x|\(x, v\)|X", fact):
+        yield f"Write $x$ for ${weights}$ less the minimum."
+    if "X" in fact and "h·X" not in fact and result.problem.rule.adaptive:
+        yield "Put $X = x/h$" + r" and $W = \sqrt{v}/h$" * ("W" in fact.replace("Write", "")) + "."
+
+
+def _with_symbols(result: Result, fact: str) -> str:
+    """A setting that ranges goes by its letter."""
+    for name in result.problem.box:
+        fact = re.sub(
+            rf"(?<=of ){name}(?= in)|(?<=with ){name}\b",
+            pretty(SYMBOLS[name], use_unicode=True),
+            fact,
+        )
+    return fact
+
+
+def _enclosures(result: Result) -> Iterator[str]:
+    """Where the object lies, and its figures to more digits than a sentence has."""
+    conclusion, values = result.conclusion, result.values
+    points = located(conclusion)
+    if "X" in values and "h·X" in conclusion.statement:
+        yield _coordinates("The vector $X$ has", "coordinate", values["X"])
+    elif points and (any(x != 0 for x in points[0]) or not result.problem.loss.stand_in):
+        yield _coordinates(f"{_point(result)} has", "weight", list(map(enclose, points[0])))
+    if result.problem.loss.network or re.search(
+        r"about \S*[\d=,]|about \w+ =", conclusion.statement
+    ):
+        yield "Rounded figures are correct to one unit in their last digit."
+
+
+def _point(result: Result) -> str:
+    values, kind = result.values, "circle" if result.claim == "circle" else "orbit"
+    if "minimum" in values:
+        return "One minimum" if "rank" in values else "That minimum"
+    which = "the fixed point" if values.get("period") == 1 else f"one point of the {kind}"
+    return f"At the bifurcation, {which}" if "at" in values else which.capitalize()
+
+
+def _coordinates(subject: str, noun: str, values: Sequence[Enclosure]) -> str:
+    shown = [value.rounded(DIGITS) for value in values[:SHOWN_WEIGHTS]]
+    which = (
+        f"first {len(shown)} {noun}s" if len(values) > len(shown) else noun + "s" * (len(shown) > 1)
+    )
+    rows = ", \\\\\n".join(f"{{}}[{number(x.low)},\\ {number(x.high)}]" for x in shown)
+    return f"{subject} its {which} in\n\\begin{{gather*}}\n{rows}.\n\\end{{gather*}}"
+
+
+def _proof(account: Account, result: Result, grounds: str) -> str:
+    rests = "; ".join(re.sub(r"docs/(\S+)\.md", r"manual, \1", name) for name in result.theorems)
+    return (
+        "By computer, in ball arithmetic, from a certificate that "
+        rf"\texttt{{verify check}} confirms (problem {hypotheses.digest(account.digest[:16])}). "
+        + typeset(f"{grounds} {f'The check rests on: {rests}.' if rests else ''}")
+    )

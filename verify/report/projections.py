@@ -13,6 +13,7 @@ from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.model.errors import InputError
 from verify.model.problem import Problem
+from verify.model.progress import watched
 from verify.report import style
 from verify.surveys.grid import state_names
 
@@ -26,6 +27,7 @@ def drawn_steps(problem: Problem, given: int | None) -> int:
     return min(DRAWN, run_length(problem), MAX_POINTS // problem.size) if given is None else given
 
 
+@watched
 def plot_attractor(
     problem: Problem,
     discard: int | None = None,
@@ -47,6 +49,7 @@ def plot_attractor(
     return plot_clouds(problem, clouds, pairs)
 
 
+@watched
 @style.styled
 def plot_attractors(
     problem: Problem,

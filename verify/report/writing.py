@@ -8,6 +8,7 @@ from verify.certificates.audit import Audit
 from verify.certificates.certificate import Certificate
 from verify.files.checking import certificate_files, check
 from verify.model.errors import InputError
+from verify.model.progress import watched
 from verify.report import html, latex
 from verify.report.account import Account
 
@@ -16,6 +17,7 @@ WRITERS = {".html": html.page, ".tex": latex.document}
 Source = str | Path | Certificate
 
 
+@watched
 def write_report(sources: Source | Iterable[Source], path: str | Path) -> list[Audit]:
     """Check certificates again, and write what was derived to an `.html` or a `.tex` file.
 

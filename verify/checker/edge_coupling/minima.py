@@ -67,7 +67,7 @@ def place(loss: Loss, weights: Sequence[arb], digits: int = 4) -> str:
         _tuple(loss.names),
         _tuple([about(x + o, digits) for x, o in zip(weights, loss.origin)]),
     )
-    return f"{left} = {right}"
+    return right if loss.stand_in else f"{left} = {right}"
 
 
 def _tuple(words: list[str]) -> str:
