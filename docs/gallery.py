@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import verify
+from verify.report.runs import plot_run
 
 IMAGES = Path(__file__).with_name("images")
 
@@ -18,6 +19,15 @@ def surveyed(problem: verify.Problem, *vary: str, **options: object) -> Figure:
     found = verify.survey(problem, vary, progress=True, **options)
     print(found)
     return verify.plot_survey(found)
+
+
+def iris() -> Figure:
+    return plot_run(verify.certify(verify.load_problem(IMAGES.parents[1] / "examples/iris.json")))
+
+
+def spikes() -> Figure:
+    problem = verify.problem([[2, 1], [1, 3]], optimizer="adam", x0="0.3,-0.2")
+    return plot_run(verify.certify(problem))
 
 
 def orientation() -> Figure:
@@ -89,6 +99,7 @@ def schedule() -> Figure:
 PICTURES = {
     draw.__name__.replace("_", "-"): draw
     for draw in (
+        *(iris, spikes),
         *(orientation, memory, adam, basins, bifurcations, one_dimension, two_dimensions),
         *(four_dimensions, five_dimensions, eps_inside, radii, chaos, coexistence, schedule),
     )

@@ -33,7 +33,7 @@ def test_only_the_clauses_that_all_have_are_shared():
         Sentence(OBSERVED, "C.", ("always",)),
     ]
     shorter, lines = sharing_scope(sentences)
-    assert lines == ["Every proof is always, exactly (a, b)."]
+    assert lines == ["What is proved holds always, exactly (a, b)."]
     assert [s.body for s in shorter] == ["A. This holds from step 1,001 on.", "B.", "C (always)."]
 
 

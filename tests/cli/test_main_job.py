@@ -1,9 +1,13 @@
+from inspect import signature
 from pathlib import Path
 
 import pytest
 
 import verify
 from verify.cli.main import application
+from verify.core.results import claim_names
+from verify.provers.catalogue import CLAIMS
+from verify.provers.claims import search_for
 
 DIABETES = Path(__file__).parents[1] / "data" / "diabetes.txt"
 
@@ -62,7 +66,10 @@ def test_exit_codes_of_prove(cli, claim, lr, code):
         ("certify", "name a loss"),
         ("certify --example nowhere", "unknown example"),
         ("certify --hessian [[2]] --lr -1", "lr must be positive"),
-        ("certify --hessian [[2]] --lr 1:2", "not a range"),
+        ("prove period-two --hessian [[2]] --lr 1:2", "not a range"),
+        ("prove threshold --hessian [[2]] --steps 5", "no option 'steps'"),
+        ("prove census --hessian [[2]] --steps -5", "steps must be"),
+        ("prove chaos --hessian [[2]] --loops 0", "loops"),
         ("certify --hessian [[2]] --beta 1", "between 0 and 1"),
         ("certify --hessian [[2]] --beta1 0.9", "no setting"),
         ("certify --hessian [[2]] --start 1,2,3", "start needs 2"),
@@ -91,3 +98,31 @@ def test_the_result_never_overwrites_the_hessian(cli, tmp_path):
 def test_every_command_has_help_with_an_example(cli, name):
     outcome = cli(name, "--help")
     assert outcome.code == 0 and "Example" in outcome.out
+
+
+def test_both_helps_list_every_claim_and_the_command_has_every_option(cli):
+    text = cli("prove", "--help").out
+    assert set(CLAIMS) == set(claim_names())
+    for claim, line in CLAIMS.items():
+        assert line in verify.prove.__doc__ and f"{claim}: {line[:20]}" in text
+        for option in list(signature(search_for(claim)).parameters)[1:]:
+            assert f"`{option}`" in line and f"--{option}" in text
+
+
+def test_full_shows_the_enclosures_and_plot_draws_a_certificate(cli, tmp_path):
+    path, flags = tmp_path / "c.json", ["--hessian", "[[2]]", "--lr", "1e-9"]
+    assert "lr_critical" in cli("certify", *flags, "--full", "-o", path).out
+    assert "lr_critical" in cli("check", path, "--full").out
+    assert "lr_critical" not in cli("check", path).out
+    assert cli("plot", path, "-o", tmp_path / "run.png").code == 0
+    path.write_text(path.read_text().replace('"1/1000000000"', '"1"'))
+    assert cli("plot", path, "-o", tmp_path / "run.png").code == 1
+
+
+def test_certify_on_a_range_proves_what_holds_throughout_and_suggests_a_survey(cli):
+    outcome = cli("certify", "--hessian", "[[2]]", "--lr", "1e-10:1e-9")
+    said = " ".join(outcome.out.split())
+    assert outcome.code == 0 and said.startswith("Proved: Every start converges")
+    assert "for every lr in [1e-10, 1e-9]" in said and "--vary lr=1e-10:1e-9:24" in said
+    across = cli("certify", "--hessian", "[[2]]", "--lr", "1e-9:1e-7").out
+    assert "Undecided (threshold)" in across and "near lr = 1e-08" in across

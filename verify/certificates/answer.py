@@ -71,7 +71,7 @@ def sharing_scope(sentences: Sequence[Sentence]) -> tuple[list[Sentence], list[s
         if observed:
             lines.append(f"Every observation assumes: {'; '.join(shared)}.")
         else:
-            lines.append(f"Every proof is {', '.join(shared)}.")
+            lines.append(f"What is proved holds {', '.join(shared)}.")
     return shorter, lines
 
 

@@ -70,7 +70,7 @@ class Certificate:
     def text(self, full: bool = False) -> str:
         """The answer on one screen. With `full`, every statement and enclosure follows it."""
         # A lone result was asked for by name, and it fits too.
-        if full or (len(self) == 1 and not self.observed):
+        if full or (len(self) == 1 and not (self.observed or self.suggestions)):
             decided = [result for result in self if result.verdict != Verdict.UNDECIDED]
             return display.text(self.problem, self.answer, decided)
         return f"{display.text(self.problem, self.answer, ())}\n{MORE}"

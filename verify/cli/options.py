@@ -45,6 +45,7 @@ PROBLEM_FLAGS = {
 OPPOSITES = {"eps_inside": "/--eps-outside"}
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the result here.")]
+Full = Annotated[bool, typer.Option("--full", help="Show every statement and enclosure too.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="End as undecided after this long.")

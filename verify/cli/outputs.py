@@ -40,10 +40,10 @@ def require_room(problem: Any, output: Path | None, as_json: bool) -> None:
         require_storable(problem)
 
 
-def deliver(result: Any, output: Path | None, as_json: bool) -> None:
-    """Save and print anything that has `to_json` and a readable `repr`."""
+def deliver(result: Any, output: Path | None, as_json: bool, full: bool = False) -> None:
+    """Save and print anything that has `to_json` and a readable `repr`; a certificate in `full`."""
     document = result.to_json() if output or as_json else ""
     if output:
         with replacing(output) as draft:
             draft.write_text(document + "\n", encoding="ascii")
-    print(document if as_json else result)
+    print(document if as_json else result.text(full) if full else result)

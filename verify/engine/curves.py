@@ -21,6 +21,7 @@ from verify.symbolic.steady import antipodal
 FIRST_STAGE, STAGES = 48, 20
 # It has settled when a stage moves it this little: beside a step, or beside its whole journey.
 ON_ORBIT, AT_REST = 1e-3, 1e-5
+ROUNDING = 1e-12  # beside the weights, a step this small is none
 # The last steps that are kept: of a run that alternates, and of one that keeps moving.
 FEW, MANY = 16, 2000
 # About a second of multiplications, for the losses and for the sharpness, and the states kept.
@@ -49,9 +50,13 @@ class Curve:
         return np.concatenate([self.system.value(part) for part in parts])
 
     def thinned(self, count: int) -> "Curve":
-        """The first few, and then an odd stride, which meets both sides of an alternation."""
-        index = np.arange(len(self.steps))
-        kept = (index < count // 8) | (index % (len(index) // count | 1) == 0)
+        """In pairs, which show both sides of an alternation, and closest at a run's beginning."""
+        if count >= len(self.steps):
+            return self
+        places = np.geomspace(self.steps[0] + 1, self.steps[-1] + 1, count // 2) - 1
+        firsts = np.searchsorted(self.steps, places)
+        kept = np.union1d(firsts, firsts + 1)
+        kept = kept[kept < len(self.steps)]
         return Curve(self.system, self.steps[kept], self.states[kept])
 
     @np.errstate(all="ignore")
@@ -71,7 +76,7 @@ class Curve:
         system, d = self.system, self.system.dimension
         dense, product = d <= DENSE, _cost(system)
         cost = d * (product + d * d) if dense else LANCZOS_STEPS * (product + CALL)
-        curve = self.thinned(int(np.clip(WORK // cost, FEWEST_SAMPLES, MOST_EIGENVALUES)))
+        curve = self.thinned(int(np.clip(2 * WORK // cost, FEWEST_SAMPLES, MOST_EIGENVALUES)))
         greatest, scales = _dense if dense else _lanczos, curve.divisors() ** -0.5
         parts = list(slices(len(scales), cost, WORK // 100))
         batches = counted(parts, "Finding the sharpness", "batches")
@@ -114,6 +119,8 @@ def follow(system: System) -> Run:
             stages.append(_record(ensemble, system, 2 * -(-length // (2 * stride)), stride))
             stages.append(end := _record(ensemble, system, FEW, 1))
             motion = _motion(stages[0], stages[-3], end)
+        if motion == Motion.UNCLASSIFIED and _alternates(end):  # though it may still drift
+            motion = Motion.PERIOD_TWO
         if motion == Motion.UNCLASSIFIED:
             stages.append(end := _record(ensemble, system, min(MANY, samples), 1))
     steps, states = (np.concatenate(p) for p in zip(*((c.steps, c.states) for c in stages)))
@@ -139,13 +146,19 @@ def _motion(first: Curve, before: Curve, end: Curve) -> Motion:
     # Between its spikes an adaptive run can seem to rest, while its divisors still fall.
     if not np.allclose(before.divisors()[-1], end.divisors()[-1], rtol=ON_ORBIT, atol=0):
         return Motion.UNCLASSIFIED
-    recent, last = end.weights, end.weights[-1]
-    moved, step = (np.abs(last - x).max() for x in (before.weights[-1], recent[-2]))
-    if moved < ON_ORBIT * step and np.abs(recent[1::2] - last).max() < ON_ORBIT * step:
-        tiny = step < 1e-12 * np.abs(last).max()
-        return Motion.FIXED_POINT if tiny else Motion.PERIOD_TWO
+    last = end.weights[-1]
+    moved, step = (np.abs(last - x).max() for x in (before.weights[-1], end.weights[-2]))
+    if moved < ON_ORBIT * step and _alternates(end):
+        return Motion.PERIOD_TWO
     rests = max(moved, step) <= AT_REST * np.abs(last - first.weights[0]).max()
-    return Motion.FIXED_POINT if rests and step <= moved else Motion.UNCLASSIFIED
+    settles = step <= max(moved, ROUNDING * np.abs(last).max())
+    return Motion.FIXED_POINT if rests and settles else Motion.UNCLASSIFIED
+
+
+def _alternates(end: Curve) -> bool:
+    weights = end.weights
+    step, gap = (np.abs(weights[-1] - x).max() for x in (weights[-2], weights[1::2]))
+    return bool(gap < ON_ORBIT * step and step > ROUNDING * np.abs(weights).max())
 
 
 @cache

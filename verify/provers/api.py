@@ -14,8 +14,10 @@ from verify.core.results import (
     undecided,
 )
 from verify.model.errors import InputError, Undecided
+from verify.model.exact import show
 from verify.model.problem import Problem, require_problem
 from verify.model.progress import OutOfTime, task, watch
+from verify.provers.catalogue import with_claims
 from verify.provers.claims import hopeless, quick_search_for, search_for
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 LEADING = (
     "run", "threshold", "trapping", "mean-gradient", "sharp-trapping", "period-two", "census",
 )  # fmt: skip
+# With ranges it tries `threshold`, and then on a quadratic these. It suggests a survey so large.
+THROUGHOUT, SURVEYED = ("mean-gradient", "sharp-trapping"), 24
 CUT_SHORT = "The time limit left other claims untried; a longer one may prove more."
 
 
@@ -36,7 +40,7 @@ def prove(
     progress: bool = True,
     **options: Any,
 ) -> Certificate:
-    """Search for witnesses of one kind of claim, and have the checker decide each.
+    """Prove one kind of claim: search in floats, and have the checker decide what is found.
 
     A search that reaches `time_limit`, in seconds, ends as undecided, and keeps what it has proved.
     """
@@ -60,6 +64,9 @@ def prove(
     return Certificate(problem, results or [undecided(claim, problem, "the search found none")])
 
 
+prove.__doc__ = with_claims(prove.__doc__)
+
+
 def _about(problem: Problem, result: Result) -> Result:
     """A search may have worked on the quadratic that a formula spells. Its witness carries over."""
     if result.problem == problem:
@@ -76,10 +83,13 @@ def certify(
 
     Each prover's `for_certify` gives results, or a sentence that suggests a longer proof.
     On a network the subject is the user's own run. At `time_limit`, in seconds, the search under
-    way ends as undecided, and what is proved is kept.
+    way ends as undecided, and what is proved is kept. If settings are ranges, it tries the claims
+    that hold throughout.
     """
     require_problem(problem)
     with watch(time_limit, progress):
+        if problem.box:
+            return _certify_ranges(problem)
         if problem.loss.network:
             from verify.provers.training import certify_training
 
@@ -108,6 +118,58 @@ def _certify(problem: Problem) -> Certificate:
         offers += [*stop.kept, undecided(claim, problem, stop), CUT_SHORT]
     results = [offer for offer in offers if isinstance(offer, Result)]
     return Certificate(problem, results, seen, [text for text in offers if isinstance(text, str)])
+
+
+def _certify_ranges(problem: Problem) -> Certificate:
+    """No one run stands for a range, so nothing is explored."""
+    offers: list[Result] = []
+    claim, suggestions = "threshold", _beyond_ranges(problem)
+    try:
+        offers += _throughout(claim, problem)
+        if not offers[0].proved and problem.box.keys() == {"lr"}:
+            suggestions[:0] = _split(problem)
+        settles = offers[0].values.get("side") == "below"
+        for claim in THROUGHOUT if problem.quadratic and not settles else ():
+            offers += [result for result in _throughout(claim, problem) if result.proved]
+    except OutOfTime as stop:
+        offers += [*stop.kept, undecided(claim, problem, stop)]
+        suggestions.append(CUT_SHORT)
+    return Certificate(problem, offers, (), suggestions)
+
+
+def _throughout(claim: str, problem: Problem) -> list[Result]:
+    try:
+        with task(f"Proving {claim}"):
+            found = search_for(claim)(subject(claim, problem))
+    except Undecided as reason:
+        return [undecided(claim, problem, reason)]
+    return [_about(problem, result) for result in found]
+
+
+def _split(problem: Problem) -> list[str]:
+    """Where a range of learning rates passes the threshold, if it does."""
+    low, high = map(float, problem.ends("lr"))
+    critical = float(_throughout("threshold", problem.corners[0])[0].values.get("lr_critical", 0))
+    advice = f"The threshold is near lr = {critical:.6g}: certify a range on either side of it."
+    return [advice] * (low <= critical <= high)
+
+
+def _beyond_ranges(problem: Problem) -> list[str]:
+    count = max(2, round(SURVEYED ** (1 / len(problem.box))))
+    axes = " ".join(
+        f"--vary {name}={show(low)}:{show(high)}:{count}" + ":log" * (high > 10 * low > 0)
+        for name, (low, high) in problem.box.items()
+    )
+    lines = [
+        f"`verify survey {axes} --certify`, without the ranges, shows what runs do at each value."
+    ]
+    if problem.quadratic and problem.rule.adaptive:
+        lines.append("`verify prove branch` tries to prove one period-two orbit throughout.")
+    if len(problem.box) == 1:
+        lines.append(
+            "`verify prove flip`, `fold` and `neimark-sacker` locate bifurcations in the range."
+        )
+    return lines
 
 
 def _offers(claim: str, problem: Problem, exploration: "Exploration") -> list[Result | str]:

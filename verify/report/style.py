@@ -20,7 +20,8 @@ from verify.model.problem import Problem
 from verify.surveys.grid import state_names
 
 BLUE, ORANGE, VERMILION, GREEN = "#0072b2", "#e69f00", "#d55e00", "#009e73"
-SKY, PURPLE, YELLOW, GREY, BLACK = "#56b4e9", "#cc79a7", "#f0e442", "#999999", "#222222"
+SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#f0e442", "#999999"
+BLACK: str = "#222222"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, YELLOW, BLACK)
 FORMATS = (".png", ".pdf", ".svg")
 DPI = 150

@@ -65,8 +65,8 @@ class SurveyAudit(Audit):
             "of the other cells.",
         ]
 
-    def __repr__(self) -> str:
-        return "\n".join([f"{self.grid.problem}.", *self.sentences, "", self.conclusion])
+    def text(self, full: bool = False) -> str:
+        return "\n".join([self.conclusion, "", f"{self.grid.problem}.", *self.sentences])
 
 
 def audit_survey(data: Contents, workers: int | None = None, arb_only: bool = False) -> SurveyAudit:

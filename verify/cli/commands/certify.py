@@ -5,7 +5,7 @@ from typing import Any
 import typer
 
 import verify
-from verify.cli.options import PROBLEM_FLAGS, AsJson, Output, TimeLimit, certifies_problem
+from verify.cli.options import PROBLEM_FLAGS, AsJson, Full, Output, TimeLimit, certifies_problem
 from verify.cli.outputs import deliver, require_room
 
 
@@ -15,6 +15,7 @@ def command(
     problem: Any,
     time_limit: TimeLimit = None,
     output: Output = None,
+    full: Full = False,
     as_json: AsJson = False,
 ) -> None:
     """Explore in floats, prove what is found, and say what the optimizer does.
@@ -31,7 +32,7 @@ def command(
             s.replace(SAVING, "The command").replace(SAVED, flags) for s in certificate.suggestions
         ]
         certificate = replace(certificate, suggestions=named)
-    deliver(certificate, output, as_json)
+    deliver(certificate, output, as_json, full)
 
 
 def _flags(context: typer.Context) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from verify.cli.failures import UNDECIDED
-from verify.cli.options import AsJson, TimeLimit
+from verify.cli.options import AsJson, Full, TimeLimit
 from verify.cli.runs import Workers
 from verify.model.errors import Undecided
 from verify.model.progress import counted, watch
@@ -19,6 +19,7 @@ def command(
         bool, typer.Option("--arb-only", help="Trust no float arithmetic. Surveys take longer.")
     ] = False,
     time_limit: TimeLimit = None,
+    full: Full = False,
     as_json: AsJson = False,
 ) -> None:
     """Check certificates and surveys again, trusting nothing in them. Exits 0 only if they hold.
@@ -33,7 +34,8 @@ def command(
             for path in counted(files, "Checking", "files") if len(files) > 1 else files:
                 audits.append(audit := check(path, workers, arb_only=arb_only))
                 if not as_json:
-                    print(audit if len(files) == 1 else f"{path}: {audit.conclusion}")
+                    shown = audit.text(full) if full or len(files) == 1 else audit.conclusion
+                    print(f"{path}: " * (len(files) > 1) + shown)
     except Undecided as reason:
         unfinished = f"{len(audits):,} of {len(files):,} files were checked, and {reason}"
     sound, proved = not any(a.faults for a in audits), any(a.proved for a in audits)

@@ -13,7 +13,7 @@ from verify.model.progress import task, watch
 
 KINDS = ("attractor", "attractors", "diagram", "radii", "schedule")
 SAMPLES, FEWEST_SAMPLES = 256, 32
-WHAT = f"A survey's file, or one of: {', '.join(KINDS)}."
+WHAT = f"A certificate's or a survey's file, or one of: {', '.join(KINDS)}."
 SHOW = (
     "Of a survey: motion, exponent or attractor. Of a diagram: an entry such as X2. "
     "Of attractors: planes such as X1:X2,X1:W1."
@@ -45,9 +45,9 @@ def _experiment(
     ] = True,
     time_limit: TimeLimit = None,
 ) -> Any:
-    """Draw a survey, or run an experiment on a problem and draw that.
+    """Draw a certificate's run, a survey, or an experiment on a problem.
 
-    Examples: `verify plot survey.nc -o map.png`, and
+    Examples: `verify plot certificate.json -o run.png`, `verify plot survey.nc -o map.png`, and
     `verify plot diagram --example paper-3d --vary lr=1e-7:3e-6:1000 -o diagram.png`
     """
     from verify.engine.classify import run_length
@@ -102,17 +102,30 @@ def command(**arguments: Any) -> None:
     style.require_format(output)
     require_free(output, "a picture by verify")
     with watch(arguments["time_limit"]), task("Drawing"):
-        picture = _experiment(**arguments) if what in KINDS else _of_survey(what, arguments)
+        picture = _experiment(**arguments) if what in KINDS else _of_file(what, arguments)
         style.save(picture, output)
 
 
-def _of_survey(what: str, arguments: dict[str, Any]) -> Any:
+def _of_file(what: str, arguments: dict[str, Any]) -> Any:
     from verify.report.maps import plot_survey
     from verify.surveys.survey import load_survey
 
     if not Path(what).is_file():
         raise InputError(f"{excerpt(what)} is neither a file nor one of {', '.join(KINDS)}")
     if any(arguments[name] for name in (*PROBLEM_FLAGS, "vary", "carry")):
-        raise InputError("a survey's file holds its problem and its grid: leave their flags out")
+        raise InputError("the file holds its problem, and any grid: leave their flags out")
+    if what.endswith((".json", ".json.xz")):
+        return _of_certificate(what)
     check = arguments["check"] and arguments["show"] in (None, "motion")
     return plot_survey(load_survey(what, check), arguments["show"])
+
+
+def _of_certificate(path: str) -> Any:
+    from verify.files.checking import check
+    from verify.report.runs import plot_run
+
+    audit = check(path)
+    if audit.faults:
+        print(audit.conclusion)
+        raise SystemExit(1)
+    return plot_run(audit.certificate)

@@ -5,6 +5,7 @@ from verify.checker.adaptive.saturation import applies, saturation
 from verify.checker.claims.census import MAX_BLOCK, MAX_STEPS, PRECISIONS, require_small
 from verify.checker.sharpness import hessian_of, side
 from verify.core.results import Result, decide
+from verify.engine.classify import require_count
 from verify.model.errors import OutOfReach
 from verify.model.exact import precision
 from verify.model.problem import Problem
@@ -17,6 +18,7 @@ QUICK_DIMENSION = 60
 
 def prove(problem: Problem, steps: int = MAX_STEPS) -> list[Result]:
     """`steps` limits the search."""
+    require_count("steps", steps, 0)
     form, subdivisions = saturation(problem), []
     loss = hessian_of(problem)
     far_above = loss.extremes.greatest.high**2 > form.squared_sharpness * 10**50  # h > 1e25·h*
