@@ -240,3 +240,14 @@ def test_a_matrix_of_full_rank_is_never_called_singular(monkeypatch):
         singular.hessian([[1]], fmpq(0), [])
     with pytest.raises(InputError, match="must be a matrix"):
         singular.factored([])
+
+
+def test_no_prime_hides_a_rank(monkeypatch):
+    monkeypatch.setattr(singular, "PRIME_BITS", 7)
+    hidden = 127 * 113 * 109
+    assert singular._pivots(fmpq_mat([[0, 0, 0], [0, 1, 0], [0, 0, hidden]])) == [1, 2]
+    assert singular._pivots(fmpq_mat([[12, 1], [17, 12]])) == [0, 1]  # its determinant is 127
+    random = np.random.default_rng(0)
+    for rank in range(1, 5):
+        factor = fmpq_mat(random.integers(-9, 9, (5, rank)).tolist()) / 7
+        assert len(singular._pivots(factor * factor.transpose())) == factor.rank()

@@ -19,6 +19,7 @@ from numpy import ndarray
 from verify.core import elementary
 from verify.core.arrays import diagonal_matrix, floats, frozen, joined, product
 from verify.model.errors import OutOfReach
+from verify.model.progress import tick
 
 U = 2.0**-53  # the relative error of one rounding
 GROW = 1 + 32 * U  # covers the rounding of a radius
@@ -288,6 +289,7 @@ def roundings(terms: int) -> float:
 
 def _nearest(x: Any) -> tuple[float, float]:
     """A midpoint and a radius for one number."""
+    tick()
     if isinstance(x, (arb, float)):
         m = float(x)
         distance = (arb(x) - m).abs_upper()

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb_mat, fmpq, fmpq_mat
+from flint import arb_mat, fmpq, fmpq_mat, fmpz, nmod_mat
 
 from verify.core.arithmetic import BallArithmetic, Matrix
 from verify.core.inertia import inertia
@@ -26,7 +26,10 @@ from verify.losses.quadratic import (
 from verify.losses.spectrum import Indefinite, NotDefinite, greatest_eigenvalue
 from verify.model.errors import InputError, Undecided
 from verify.model.exact import LARGEST, SMALLEST, Interval, precision, rational, store
+from verify.model.progress import counted
 from verify.model.real_roots import has_short_entries
+
+PRIME_BITS = 59
 
 
 @dataclass(frozen=True)
@@ -156,9 +159,23 @@ def _exactly(rows: Rows, floats: np.ndarray | None = None) -> Semidefinite:
 
 
 def _pivots(matrix: fmpq_mat) -> Sequence[int]:
-    """The first columns that span all the others."""
-    echelon, rank = matrix.rref()
-    return [next(j for j in range(i, matrix.ncols()) if echelon[i, j]) for i in range(rank)]
+    """Independent columns that span all the others, by elimination modulo one prime after another.
+
+    If the rank is at most r modulo each, their product divides every minor of r + 1 rows. Once it
+    passes Hadamard's bound on those minors, they are zero.
+    """
+    whole, size = matrix.numer_denom()[0], matrix.nrows()
+    top, modulus = max(map(abs, whole.entries())), 1
+    primes = (p for p in range(2**PRIME_BITS - 1, 2, -2) if fmpz(p).is_prime())
+    kept: list[int] = []
+    for prime in counted(primes, "Finding the rank", "primes"):
+        echelon, rank = nmod_mat(whole, prime).rref()
+        if rank > len(kept):
+            kept = [next(j for j in range(i, size) if int(echelon[i, j])) for i in range(rank)]
+        modulus, rows = modulus * prime, len(kept) + 1
+        if rows > size or modulus**2 > (rows * top**2) ** rows:
+            return kept
+    raise AssertionError("the primes ran out")
 
 
 def _is_definite(matrix: fmpq_mat) -> bool:

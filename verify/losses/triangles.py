@@ -6,6 +6,8 @@ from typing import TypeVar
 import numpy as np
 from flint import fmpq
 
+from verify.model.progress import tick
+
 T = TypeVar("T")
 
 
@@ -24,5 +26,6 @@ def nearest_floats(rows: Sequence[Sequence[fmpq]]) -> np.ndarray:
     """Of a symmetric matrix. Python rounds a quotient of integers correctly."""
     floats = np.empty((len(rows), len(rows)))
     for i, row in enumerate(upper(rows)):
+        tick()
         floats[i, i:] = floats[i:, i] = [int(x.p) / int(x.q) for x in row]
     return floats

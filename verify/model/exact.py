@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Context, Decimal
 from fractions import Fraction
+from math import isfinite
 from typing import Any, NamedTuple
 
 from flint import arb, ctx, fmpq
@@ -41,6 +42,8 @@ def rational(value: Any) -> fmpq:
     """The exact number that `value` is. Text is the decimal or fraction that it spells."""
     if isinstance(value, fmpq):
         return value
+    if type(value) is float and isfinite(value):  # a frame has up to a million of these
+        return fmpq(*value.as_integer_ratio())
     if isinstance(value, str | Decimal):
         return _from_text(str(value))
     if getattr(value, "shape", None) == () and not hasattr(value, "as_integer_ratio"):
