@@ -4,7 +4,7 @@
 is said of all starts or all settings is tried on a few.
 """
 
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 from scipy.optimize import root
@@ -13,7 +13,8 @@ from tests.plain import Optimizer, numbers
 
 CLOSE = 1e-7  # relative error
 ON_CIRCLE = 1e-5  # floats do not tell on which side such a multiplier is
-STARTS, STEPS, LONGEST = 12, 3000, 30_000
+STARTS, STEPS = 12, 3000
+PATIENCE = 30_000  # steps, after which a run is followed only while it closes in
 
 
 def judge(problem, result):
@@ -193,12 +194,14 @@ def arrival(G, states, age, values, steps=0):
     near = 1e-5 * max(G.h, middle(values.get("amplitude", [0, 0])))
     if values["limit"] == "minimum":
         near = max(near, np.ptp(numbers(values["minimum"]), axis=1).max())
-    for done in range(0, steps + LONGEST, 100 * period):
-        run = G.run(states, 100 * period, age + done)
-        states, there = run[-1], np.abs(run[::period, :, 0] - x).max((0, 2)) < near
-        if there.all() and done >= steps:
+    gaps = np.inf
+    for done in count(0, 100 * period):
+        run, before = G.run(states, 100 * period, age + done), gaps
+        states, gaps = run[-1], np.abs(run[::period, :, 0] - x).max((0, 2))
+        waiting = (gaps >= near) & ((done < steps + PATIENCE) | (gaps < 0.999 * before))
+        if done >= steps and not waiting.any():
             break
-    return states[there]
+    return states[gaps < near]
 
 
 def attractor(G, values, near):
