@@ -38,6 +38,14 @@ def test_an_inner_limit_leaves_the_outer_work_alone(clock):
         tick()
 
 
+def test_calls_in_turn_can_share_a_limit(clock):
+    limit = progress.started(10)
+    with watch(limit):
+        list(counted(range(6), "Counting", "numbers"))
+    with pytest.raises(verify.Undecided, match="limit of 10 s"), watch(limit):
+        list(counted(range(6), "Counting", "numbers"))
+
+
 def test_what_was_proved_is_kept_wherever_the_limit_falls(clock):
     problem = verify.problem(**WELLS)
     whole, counts = [r.statement for r in verify.prove("threshold", problem)], set()
@@ -53,15 +61,17 @@ def test_what_was_proved_is_kept_wherever_the_limit_falls(clock):
     assert len(whole) == 2 and counts >= {0, 1}
 
 
-def test_certify_writes_what_it_has(clock, cli, tmp_path):
-    cli("certify", *PAPER)
-    before = progress.monotonic()
-    whole = cli("certify", *PAPER, "--json").json()["results"]
-    limit = progress.monotonic() - before - 20
-    run = cli("certify", *PAPER, "--time-limit", limit, "--json", "-o", tmp_path / "c.json")
-    *kept, last = run.json()["results"]
-    assert run.code == 0 and kept and kept == whole[: len(kept)]
-    assert last["verdict"] == "undecided" and verify.check(tmp_path / "c.json").holds
+def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):
+    def endless(problem, exploration):
+        while True:
+            with suppress(verify.Undecided):
+                tick()
+
+    monkeypatch.setattr("verify.provers.claims.mean_gradient.for_certify", endless)
+    run = cli("certify", *PAPER, "--time-limit", 10**5, "--json", "-o", tmp_path / "c.json")
+    verdicts = [(result["claim"], result["verdict"]) for result in run.json()["results"]]
+    assert verdicts[0] == ("threshold", "proved") and verdicts[-1] == ("mean-gradient", "undecided")
+    assert run.code == 0 and verify.check(tmp_path / "c.json").holds
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from verify.engine.pointwise import Pointwise
 from verify.losses.expressions import FUNCTIONS
 from verify.losses.formula import Formula
 from verify.model.loss import Loss
+from verify.model.progress import tick
 from verify.symbolic.derivatives import chain_rule
 from verify.symbolic.program import Program
 
@@ -73,6 +74,7 @@ def _stable(loss: Formula) -> Formula:
 
     @cache
     def slope(e: Expr, x: Symbol) -> Expr:
+        tick()
         parts = chain_rule(e, lambda argument: slope(argument, x))
         return S.One if e == x else Add(*(Mul(*outer) * inner for outer, inner in parts))
 

@@ -13,6 +13,7 @@ from flint import arb, fmpq
 from sympy import Add, Expr, Function, Mul, S, Symbol
 
 from verify.model.errors import InputError
+from verify.model.progress import tick
 from verify.symbolic.derivatives import chain_rule
 
 MAX_POWER = 64
@@ -72,6 +73,7 @@ class Builder:
         self.work = 0
 
     def checked(self, e: Expr) -> Expr:
+        tick()
         self.work += 1
         if e not in self.facts:
             self.facts[e] = self._examine(e)

@@ -116,8 +116,7 @@ def watch(time_limit: float | None = None, progress: bool = True) -> Iterator[No
 
     The earliest limit holds, and the outermost watch decides whether progress is shown.
     """
-    seconds, outer = _seconds(time_limit), _WATCH.get()
-    own = Watch(seconds, monotonic() + seconds)
+    own, outer = started(time_limit), _WATCH.get()
     if outer:
         own.tasks, own.display = outer.tasks, outer.display
     elif progress:
@@ -151,13 +150,17 @@ def watched(function: Callable[..., T]) -> Callable[..., T]:
     return run
 
 
-def _seconds(time_limit: Any) -> float:
+def started(time_limit: Any) -> Watch:
+    """A limit whose clock runs from now. It serves as the `time_limit` of several calls in turn."""
+    if isinstance(time_limit, Watch):
+        return Watch(time_limit.seconds, time_limit.deadline)
     if time_limit is None:
-        return math.inf
+        return Watch()
     number = isinstance(time_limit, Real) and not isinstance(time_limit, bool)
     if not (number and time_limit > 0):
         raise InputError(f"the time limit must be positive, in seconds, not {excerpt(time_limit)}")
-    return float(min(time_limit, sys.float_info.max))
+    seconds = float(min(time_limit, sys.float_info.max))
+    return Watch(seconds, monotonic() + seconds)
 
 
 class _Display:

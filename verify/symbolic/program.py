@@ -11,6 +11,7 @@ import sympy
 from sympy import Add, Expr, Mul, Symbol
 
 from verify.model.errors import InputError
+from verify.model.progress import tick
 
 FUNCTIONS = ("exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh")
 
@@ -58,6 +59,7 @@ class Program:
     def name(self, expression: Expr) -> str:
         """The variable that holds `expression`, computed here if it is new."""
         if expression not in self.names:
+            tick()
             self.names[expression] = self._lower(expression)
         return self.names[expression]
 
