@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-PARTS = ("against_peers", "scaling", "features", "bounds", "network_runs", "networks")
+PARTS = ("against_peers", "scaling", "features", "bounds", "network_runs", "networks", "trusted")
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
