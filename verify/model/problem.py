@@ -241,6 +241,8 @@ class Problem:
         settings = [_describe_setting(name, value) for name, value in self.settings.items()]
         if "eps_inside" in self.rule.options:
             settings.append("eps inside")
+        if "eps_uncorrected" in self.rule.options:
+            settings.append("eps before the bias correction")
         if "decoupled" in self.rule.options:
             settings.append("decay decoupled")
         if self.rule.own:

@@ -77,8 +77,10 @@ class Chaotic(Conclusion):
     @property
     def statement(self) -> str:
         odd = self.problem.mirrored and any(length % 2 for length in self.lengths)
+        limit = "The optimizer's limit without bias correction"
         return (
-            "The map has a compact invariant set on which its topological entropy is at least "
+            f"{limit if self.problem.rule.corrected else 'The map'} has a compact invariant set "
+            "on which its topological entropy is at least "
             f"{at_least(self.entropy)} a step. The set need not attract. It is a horseshoe"
             f"{' with a controlled phase' * self.halved}: {self.loops} loops of covering "
             f"relations, of {min(self.lengths)} to {max(self.lengths)} steps, leave one box "
@@ -106,14 +108,12 @@ class ChaoticRuns(Chaotic):
         return [*super().theorems, Theorem("Theorem 3 on initial weights", "docs/claims/chaos.md")]
 
     def scope(self, given: Problem) -> str:
-        return given.scope_with()
+        return given.scope_with(*["with bias correction"] * bool(given.rule.corrected))
 
     @property
     def statement(self) -> str:
-        limit = "That map is the optimizer's limit without bias correction, but runs have theirs. "
         return (
-            f"{super().statement} {limit * bool(self.problem.rule.corrected)}"
-            "The stated segment holds a Cantor set of initial weights from "
+            f"{super().statement} The stated segment holds a Cantor set of initial weights from "
             "which the runs of a fresh optimizer, in exact arithmetic, stay bounded and never "
             "settle on a point or a cycle. The states of any two of these runs are at some step "
             "at least a fixed distance apart."
@@ -121,10 +121,12 @@ class ChaoticRuns(Chaotic):
 
     @property
     def plain(self) -> str:
+        faded = ", once the bias correction has faded," * bool(self.problem.rule.corrected)
         return (
-            "In exact arithmetic, uncountably many initial weights give runs that never settle, "
-            "but follow a horseshoe with topological entropy at least "
-            f"{at_least(self.entropy, 3)} a step. They need not be typical."
+            "In exact arithmetic, uncountably many initial weights give runs of a fresh optimizer "
+            "that stay bounded and never settle. They follow the loops of a horseshoe whose "
+            f"topological entropy{faded} is at least {at_least(self.entropy, 3)} a step. "
+            "They need not be typical."
         )
 
 
