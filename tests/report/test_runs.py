@@ -46,7 +46,7 @@ def test_only_what_is_proved_is_drawn_as_proved():
     loss, _, weight = plot_run(certificate).axes
     bound, orbit = certificate["sharp-trapping"].values, certificate["period-two"].values
     assert lines(loss)["proved: every run ends up below this"][0] == float(bound["loss"].high)
-    assert lines(loss)["proved: mean on the period-2 orbit"][0] == float(orbit["loss"])
+    assert lines(loss)["proved: mean on period-2 orbit"][0] == float(orbit["loss"])
     seen, *proved = (line.get_ydata() for line in weight.lines)
     assert sorted(seen[-2:]) == pytest.approx(sorted(y[0] for y in proved), abs=1e-5)
     bare = plot_run(verify.Certificate(problem, []))

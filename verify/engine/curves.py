@@ -20,7 +20,8 @@ from verify.symbolic.steady import antipodal
 # A run is followed in stages, each half as long as all before it, until it has settled.
 FIRST_STAGE, STAGES = 48, 20
 # It has settled when a stage moves it this little: beside a step, or beside its whole journey.
-ON_ORBIT, AT_REST = 1e-3, 1e-5
+ON_ORBIT, AT_REST = 1e-2, 1e-5
+STEADY = 1e-3  # how nearly the divisors, and the steps of an alternation, must repeat
 ROUNDING = 1e-12  # beside the weights, a step this small is none
 # The last steps that are kept: of a run that alternates, and of one that keeps moving.
 FEW, MANY = 16, 2000
@@ -144,7 +145,7 @@ def _motion(first: Curve, before: Curve, end: Curve) -> Motion:
     if not (np.abs(end.states) < 1e100).all():
         return Motion.DIVERGED
     # Between its spikes an adaptive run can seem to rest, while its divisors still fall.
-    if not np.allclose(before.divisors()[-1], end.divisors()[-1], rtol=ON_ORBIT, atol=0):
+    if not np.allclose(before.divisors()[-1], end.divisors()[-1], rtol=STEADY, atol=0):
         return Motion.UNCLASSIFIED
     last = end.weights[-1]
     moved, step = (np.abs(last - x).max() for x in (before.weights[-1], end.weights[-2]))
@@ -158,7 +159,7 @@ def _motion(first: Curve, before: Curve, end: Curve) -> Motion:
 def _alternates(end: Curve) -> bool:
     weights = end.weights
     step, gap = (np.abs(weights[-1] - x).max() for x in (weights[-2], weights[1::2]))
-    return bool(gap < ON_ORBIT * step and step > ROUNDING * np.abs(weights).max())
+    return bool(gap < STEADY * step and step > ROUNDING * np.abs(weights).max())
 
 
 @cache

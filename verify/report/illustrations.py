@@ -20,7 +20,7 @@ Illustration = tuple[Figure, str]
 def of_run(story: Story) -> Iterator[Illustration]:
     """A picture for each panel, so that a narrow page can stack them."""
     for panel in story.panels:
-        yield drawn([panel]), f"{panel.caption} The grey curve is observed in floats, not proved."
+        yield drawn([panel]), f"{panel.caption} Grey is observed in floats, and not proved."
 
 
 def of_results(certificate: Certificate) -> Iterator[Illustration]:

@@ -26,6 +26,7 @@ PANEL = 3.7, 2.9  # inches
 # Values that span this factor get a logarithmic axis, of at most so many decades below their mean.
 WIDE, DECADES = 30, 8
 LONG = 5000  # so do the steps of a run that is longer than this
+FIRST_STEPS = 10
 ROUNDING = 1e-14  # of a loss, beside its size
 
 OBSERVED: dict[str, Any] = {"color": "#666666", "linewidth": 0.7, "label": "observed in floats"}
@@ -33,7 +34,7 @@ PROVED: dict[str, Any] = {"color": style.BLUE, "linewidth": 1.4}
 ENDINGS = {
     Motion.FIXED_POINT: "had come to rest",
     Motion.PERIOD_TWO: "was alternating between two points",
-    Motion.UNCLASSIFIED: "had settled neither on a point nor on two",
+    Motion.UNCLASSIFIED: "was still moving, and not just between two points",
     Motion.DIVERGED: "had diverged",
 }
 
@@ -76,7 +77,7 @@ def drawn(panels: Sequence[Panel]) -> Figure:
     for panel, axes in zip(panels, picture.subplots(rows, columns, squeeze=False).flat):
         panel.draw(axes)
         axes.spines[["right", "top"]].set_visible(False)
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1.04), borderaxespad=0, borderpad=0)
+        axes.legend(loc="lower left", bbox_to_anchor=(-0.05, 1), fontsize=8, handlelength=1.5)
     return picture
 
 
@@ -131,12 +132,12 @@ class Story:
 
     def _loss(self, axes: Axes) -> None:
         losses = self.run.whole.losses
-        _trace(axes, self.run.whole.steps, losses, self._loss_name)
+        _trace(axes, self.run.whole.steps, losses, self._loss_name, **self._look)
         levels = []
         for found, line in zip(self._nearest("loss"), ("-", ":")):
             level = float(found.result.values["loss"])
             if level and level - losses[-1] < abs(self.run.end.losses).max():  # it is nearby
-                where = "at the" if found.period == 1 else "mean on the"
+                where = "at the" if found.period == 1 else "mean on"
                 axes.axhline(level, ls=line, label=f"proved: {where} {found.name}", **PROVED)
                 levels.append(level)
         _scale(axes, losses, [*levels, *self._bound(axes, 0)])
@@ -164,7 +165,7 @@ class Story:
     def _sharpness(self, axes: Axes, curve: Curve) -> None:
         steps, values = curve.sharpness()
         adaptive = self.problem.rule.adaptive
-        _trace(axes, steps, values, "preconditioned " * adaptive + "sharpness")
+        _trace(axes, steps, values, "preconditioned " * adaptive + "sharpness", **self._look)
         levels = []
         if critical := threshold(self.system):
             label = f"threshold, {critical * self.system.settings['lr']:.3g}/lr = {_tick(critical)}"
@@ -179,7 +180,8 @@ class Story:
                 axes.axhline(level, label=label, **PROVED)
                 label = ""
             levels += proved
-        _scale(axes, values, levels)
+        # A weight whose first gradients vanish has a tiny divisor, and would dwarf the rest.
+        _scale(axes, values, levels, WIDE * max([*values[steps > FIRST_STEPS], *levels, 0]))
 
     def _weight(self, axes: Axes) -> None:
         weights, names = self.run.end.weights, self.problem.loss.names
@@ -194,13 +196,19 @@ class Story:
                 axes.axhline(level, label=label, zorder=1, **PROVED)
 
     @property
+    def _look(self) -> dict[str, Any]:
+        """Dots on a pale line show the two sides of an alternation, where a line is one blot."""
+        dots = {"color": "#cccccc", "marker": "o", "markersize": 1.3, "mfc": "#444444", "mew": 0}
+        return dots if self.run.motion == Motion.PERIOD_TWO else {}
+
+    @property
     def _loss_name(self) -> str:
         network = self.problem.loss.network
         return "loss, with its decay" if network and network.has_decay else "loss"
 
 
 def _trace(axes: Axes, steps: np.ndarray, values: np.ndarray, name: str, **look: Any) -> None:
-    axes.plot(steps, style.bounded(values), **OBSERVED, **look)
+    axes.plot(steps, style.bounded(values), **OBSERVED | look)
     axes.set_xlabel("step")
     axes.yaxis.set_major_formatter(lambda value, _: _tick(value, 12))
     axes.yaxis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
@@ -218,14 +226,14 @@ def _tick(value: float, digits: int = 4) -> str:
     return f"{float(f'{value:.{digits}g}'):,.12g}".replace("e-0", "e-").replace("-", "−")
 
 
-def _scale(axes: Axes, values: np.ndarray, levels: Sequence[float]) -> None:
+def _scale(axes: Axes, values: np.ndarray, levels: Sequence[float], top: float = 0) -> None:
     """Logarithmic if the values span much."""
     values = values[np.abs(values) < 1e100]
     if not len(values) or not values.max() > 0 or values.min() < 0:
         return
     late = values[len(values) // 2 :].mean()
     low = min([max(values[values > 0].min(), min(late, values[0]) * 0.1**DECADES), *levels])
-    high = max([values.max(), *levels])
+    high = max([min(values.max(), top or np.inf), *levels])
     if high > WIDE * low > 0:
         axes.set_yscale("log")
         margin = (high / low) ** 0.05
