@@ -149,7 +149,7 @@ class Story:
             system = self.system
             position = (point.points[0] - np.array(system.loss.origin, dtype=float)) / system.scale
             if 0 != (there := float(system.value(position))) < np.median(losses):
-                least, name = there, f"loss above that at the {point.name}"
+                least, name = there, "loss above its value at rest"
         _trace(axes, self.run.end.steps, losses - least, name)
         resolved = np.maximum(losses - least, ROUNDING * abs(least))
         _scale(axes, resolved, self._bound(axes, least))
@@ -191,7 +191,7 @@ class Story:
         _trace(axes, self.run.end.steps, weights[:, k], name, marker="o", markersize=3)
         whole = (found for found in self.found if found.period == len(found.points) == 2)
         orbit = next(whole, None)
-        if orbit and np.abs(orbit.points - weights[-1]).max(axis=1).min() < swings[k] / 4:
+        if orbit and np.abs(orbit.points - weights[-1]).max(axis=1).min() < swings[k] / 50:
             for level, label in zip(orbit.points[:, k], (f"proved: the {orbit.name}", "")):
                 axes.axhline(level, label=label, zorder=1, **PROVED)
 
@@ -199,7 +199,7 @@ class Story:
     def _look(self) -> dict[str, Any]:
         """Dots on a pale line show the two sides of an alternation, where a line is one blot."""
         dots = {"color": "#cccccc", "marker": "o", "markersize": 1.3, "mfc": "#444444", "mew": 0}
-        return dots if self.run.motion == Motion.PERIOD_TWO else {}
+        return dots if self.run.motion in (Motion.PERIOD_TWO, Motion.DIVERGED) else {}
 
     @property
     def _loss_name(self) -> str:
