@@ -74,7 +74,10 @@ class Step:
     @classmethod
     def of(cls, problem: Problem) -> "Step":
         if Argument.ENERGY not in problem.rule.arguments:
-            raise OutOfReach("this bound is proved only for Adam, and RMSProp without centering")
+            raise OutOfReach(
+                "this bound is proved only for Adam, and RMSProp without centering, with one "
+                "decoupled decay for all weights or none"
+            )
 
         def ends(*names: str) -> Interval:
             given = [problem.ends(name) for name in names if name in problem.settings]
