@@ -62,7 +62,7 @@ def test_pytorch_rests_where_the_proof_says(decays):
 def test_the_orbit_and_the_limit_of_the_run_are_pytorchs(alternating):
     run, [result] = alternating
     assert result.values["unstable"] == 0 and "none of it on 1 " in str(result.problem)
-    [limit] = verify.prove("run", result.problem)
+    [limit] = verify.prove("run", result.problem, steps=64)
     np.testing.assert_allclose(floats(limit.values["weights"]), cases.weights(run["model"]), 1e-8)
     confirm_by_pytorch(result, run, 0, tolerance=1e-8)
     assert abs(np.linalg.eigvals(two_steps_by_differences(run))).max() < 1

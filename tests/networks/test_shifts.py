@@ -57,6 +57,17 @@ def test_only_a_shift_that_cancels_is_free(loss, free):
     assert found == [("b", range(3))] * free
 
 
+def test_a_saddle_is_no_minimum_up_to_a_shift_and_a_rule_needs_the_argument():
+    builder = Builder([Parameter("b", (2,))])
+    [b] = builder.weights
+    for sign in (1, -1):
+        network = builder.network((b - b.mean()).apply("square").sum() * sign)
+        problem = Problem(rule("gd"), network, {"lr": fmpq(1, 2)})
+        result = decide("threshold", problem, {"point": ["3", "3"], "radius": "1e-9"})
+        assert result.proved if sign > 0 else "not shown to be a minimum" in result.statement
+    assert not free_parameters(Problem(rule("gd").argued({}), network, problem.settings))
+
+
 def test_a_parameter_with_any_decay_is_not_free():
     problem = verify.problem(**softmax(partial(RESTING, decays=(0.1, 1e-9))))
     coupled = problem.loss.decayed(fmpq(1), [fmpq(1), fmpq(1, 10**9)], decoupled=False)
