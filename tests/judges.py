@@ -284,13 +284,12 @@ def chaos(G, values, witness, random):
         centre, exits = numbers(box["centre"]), numbers(box["frame"]).T[:k]
         return G.denormalized(np.concatenate([centre - exits, centre + exits]))
 
-    chains = [(faces(hub), loops[i]) for i in random.permutation(len(loops))[:3]]
+    chains = [(faces(hub), loops[i], np.inf) for i in random.permutation(len(loops))[:3]]
     if "segment" in values:
-        assert G.name != "adam", "bias correction"
-        chains.append((G.fresh(middle(values["segment"])), witness["segment"]))
-    for states, chain in chains:
+        chains.append((G.fresh(middle(values["segment"])), witness["segment"], 0))
+    for states, chain, age in chains:
         for i, box in enumerate([*chain["boxes"], hub]):
-            images = G.run(states, min(stride, chain["length"] - i * stride))[-1]
+            images = G.run(states, min(stride, chain["length"] - i * stride), age + i * stride)[-1]
             assert any(across(G, z, box, k) for z in (images, mirrored(G, images))), "a link"
             states = faces(box)
 
