@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from verify.core.arb_balls import Arb, largest
 from verify.core.equations import Reduced
 from verify.core.maps import Map
-from verify.losses.families import diagonal
 from verify.losses.quadratic import quadratic
 from verify.model.problem import Problem
 from verify.model.rules import q, rule
@@ -26,6 +25,10 @@ from verify.symbolic.rmsprop import origin
 EPS = fmpq(1, 10**8)
 # Unlike the checker's, this root is defined at zero, where the theorems hold too.
 CLOSED = {**Arb.functions, "sqrt": lambda x: x.nonnegative_part().sqrt()}
+
+
+def diagonal(entries):
+    return fmpq_mat([[x * (i == j) for j in range(len(entries))] for i, x in enumerate(entries)])
 
 
 def powers_of_ten(low, high):

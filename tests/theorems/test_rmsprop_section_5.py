@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import verify
 from tests.theorems.rmsprop_cases import (
     cases,
+    diagonal,
     dot,
     enclose_eigenvalue,
     enclose_orbit,
@@ -35,7 +36,6 @@ from verify.core.maps import Map
 from verify.engine import antipodal
 from verify.engine.corners import climb
 from verify.engine.system import System
-from verify.losses.families import diagonal
 from verify.model import rules
 from verify.model.exact import precision
 from verify.model.real_roots import exact_inertia

@@ -20,6 +20,7 @@ from verify.core import elementary
 from verify.core.arrays import diagonal_matrix, floats, frozen, joined, product
 from verify.model.errors import OutOfReach
 from verify.model.progress import tick
+from verify.symbolic import program
 
 U = 2.0**-53  # the relative error of one rounding
 GROW = 1 + 32 * U  # covers the rounding of a radius
@@ -79,7 +80,7 @@ class Balls:
     mT = property(lambda self: self.moved(lambda x: x.mT))
 
     def moved(self, move: Callable[[ndarray], ndarray]) -> Balls:
-        """`move` must only copy entries."""
+        """Rearrange the balls. `move` must only copy entries, and do no arithmetic."""
         return _balls(move(self._m), None if self._r is None else move(self._r))
 
     def __getitem__(self, key: Any) -> Balls:
@@ -246,9 +247,8 @@ class Balls:
         return _between(elementary.cosh(low), elementary.cosh(high), elementary.ERROR)
 
 
-_NAMES = ("sqrt", "square", "exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh")
 FUNCTIONS: dict[str, Callable[..., Balls]] = {
-    **{name: getattr(Balls, name) for name in _NAMES},
+    **{name: getattr(Balls, name) for name in ("sqrt", "square", *program.FUNCTIONS)},
     "number": lambda p, q: Balls.enclosing(fmpq(p, q)),
     "pi": lambda: Balls.enclosing(arb.pi()),
 }

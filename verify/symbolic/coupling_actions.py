@@ -46,11 +46,6 @@ def periodic_equations(edge: EdgeCoupling, path: Sequence[Matrix]) -> Matrix:
     return Matrix.vstack(*rows)
 
 
-def doubled_action(edge: EdgeCoupling, path: Sequence[Matrix], duals: Matrix) -> Expr:
-    """Ψ = y·F, whose critical points lie exactly over the orbits of any period."""
-    return duals.dot(periodic_equations(edge, path))
-
-
 def rmsprop_coupling(loss: Callable[[Matrix], Expr], X: Matrix, X_next: Matrix, c: Expr) -> Expr:
     """R_c, for normalized RMSProp with ε outside the root and c = ε/h. It needs |Xᵢ − Xᵢ′| < 1."""
     barrier = sum(-log(1 - abs(jump)) / 2 - abs(jump) / 2 for jump in X - X_next)

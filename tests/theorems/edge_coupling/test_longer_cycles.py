@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.theorems.edge_coupling.cases import det, generic, momenta, rationals, signature, vanishes
 from verify.symbolic.coupling import EdgeCoupling, assign, beta, eta, gradient, vector
-from verify.symbolic.coupling_actions import action, doubled_action, periodic_equations, time_step
+from verify.symbolic.coupling_actions import action, periodic_equations, time_step
 
 z = sp.Symbol("z")
 
@@ -57,7 +57,7 @@ def test_the_doubled_action_finds_a_three_cycle_but_is_blind_to_its_instability(
     edge, path = EdgeCoupling("w**3/4 + 9*w**2/8 - w/2", lr=1, momentum="1/2"), closed_path(3, 1)
     duals = vector("y", 3)
     unknowns = sp.Matrix.vstack(*path, duals)
-    point, Psi = assign(unknowns, [0, 1, -1, 0, 0, 0]), doubled_action(edge, path, duals)
+    point, Psi = assign(unknowns, [0, 1, -1, 0, 0, 0]), duals.dot(periodic_equations(edge, path))
     assert gradient(Psi, unknowns).xreplace(point).is_zero_matrix
     first = edge.step(path[0], edge.m).xreplace({**point, **assign(edge.m, [1])})
     assert list(first) == [1, 1]  # from w = 0, reached from −1

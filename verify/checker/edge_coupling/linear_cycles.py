@@ -1,7 +1,7 @@
 """Two-cycles of gradient descent and the momentum methods on a quadratic, exactly.
 
-They exist only if 2κ is an eigenvalue, and then they fill a subspace. The argument is in
-docs/claims/two-cycles.md.
+They exist only if the critical sharpness 2κ is an eigenvalue, and then they fill a subspace. The
+argument is in docs/claims/two-cycles.md.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from verify.checker.edge_coupling.minima import frictionless
 from verify.checker.edge_coupling.two_cycles import EDGE_COUPLING, TwoCycle, coupling_inertia
 from verify.checker.sharpness import ALTERNATION, exactly, side
 from verify.core.conclusions import Detail, Refuted
-from verify.losses.families import diagonal
 from verify.losses.quadratic import Semidefinite
 from verify.losses.spectrum import count_above
 from verify.model.exact import show
@@ -69,7 +68,7 @@ def check_linear(problem: Problem, model: Semidefinite) -> LinearCycles:
             "and it is not.",
             ALTERNATION,
         )
-    step = _null_vector(model.matrix - diagonal((critical,) * d))
+    step = _null_vector(model.matrix - critical * model.matrix**0)
     here, there = ([x + sign * e for x, e in zip(model.origin, step)] for sign in (1, -1))
     return LinearCycles(
         problem,
