@@ -1,1 +1,1 @@
-"""The only code that can declare a claim proved. Its verdicts rest on Arb alone."""
+"""The checks of each claim's hypotheses, in ball arithmetic. Nothing else can prove a claim."""

@@ -1,6 +1,7 @@
 """What it means for a cell of a survey to be proved. Both proving and checking come here.
 
-A cell's witness is text for a claim, or else its final state. The argument is in docs/surveys.md.
+A cell's witness is that of a claim, as JSON text, or else the final state of its run. The argument
+is in docs/surveys.md.
 """
 
 import json
@@ -74,7 +75,7 @@ def check_cells(
 
 
 def rests_at_minima(problem: Problem) -> bool:
-    """If not, a decoupled decay pulls its fixed points off them."""
+    """Whether fixed points lie at minima of the loss. A decoupled decay can pull them off."""
     return problem.rule.translates or problem.quadratic is not None
 
 
@@ -139,7 +140,7 @@ def _box(problem: Problem, states: np.ndarray, radius: float) -> tuple[np.ndarra
 def _require_attractor(
     problem: Problem, kind: Motion, G: Map, balls: BallArithmetic, X: Vector, radii: Vector
 ) -> None:
-    """`problem` tells which arguments apply. The numbers are those of G, for one cell or many."""
+    """`problem` only chooses the test. The settings and the loss are G's, for one cell or many."""
     if kind == Motion.FIXED_POINT and rests_at_minima(problem):
         require_argued(problem, Argument.THRESHOLD)
         return _require_below_threshold(G, balls, X, radii)

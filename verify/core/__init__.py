@@ -1,1 +1,1 @@
-"""All that can conclude: the two arithmetics, the map, the shared tests and the sealed result."""
+"""What every check is built from: the arithmetics, the map, the shared tests and the result."""

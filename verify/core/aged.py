@@ -21,7 +21,7 @@ def with_correction(rule: Rule) -> Rule:
 
 @dataclass(frozen=True)
 class Aged:
-    """The step of G's optimizer in which `POWERS` have these values."""
+    """Step number t of G's optimizer, with its bias correction. `powers` are β₁ᵗ and β₂ᵗ."""
 
     G: Map
     powers: Sequence[Scalar]
@@ -39,13 +39,13 @@ class Aged:
 
 
 def decays(G: Map) -> list[Scalar]:
-    """The settings of which `POWERS` are powers."""
+    """β₁ and β₂."""
     values = dict(zip(G.rule.parameters, G.settings.values()))
     return [values[decay] for decay in POWERS.values()]
 
 
 def later_steps(G: Map, powers: Sequence[Scalar]) -> Iterator[Map | Aged]:
-    """Those after a step that had these powers. With none, each is G itself."""
+    """Steps t + 1, t + 2, …, given `powers` β₁ᵗ and β₂ᵗ. If that is empty, each step is G."""
     if not powers:
         yield from repeat(G)
     while True:

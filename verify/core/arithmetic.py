@@ -1,7 +1,8 @@
 """The operations in which losses, the map and the shared tests are written, each only once.
 
 Scalars have the usual operators. Matrices have + and −, and everything else is a method here.
-This class keeps vectors in lists, for scalars of any kind; `Arrays` holds a batch in each scalar.
+`Arithmetic` keeps vectors in lists, for scalars of any kind. In its subclass `Arrays` (batches.py)
+each scalar is an array, with an entry for each problem of a batch.
 """
 
 from abc import ABC, abstractmethod
@@ -53,6 +54,7 @@ class Arithmetic(ABC):
         """An exact number, or a ball that holds it."""
 
     def constant(self, rows: Sequence[Sequence[fmpq]]) -> Matrix:
+        """As `exact`, but converted only once for the same object `rows`."""
         kept = self._constants.get(id(rows))
         if kept is None or kept[0] is not rows:
             kept = self._constants[id(rows)] = rows, self.exact(rows)
@@ -146,7 +148,10 @@ class Arithmetic(ABC):
         return self.matrix([[s * x for x in row] for s, row in zip(factors, matrix.tolist())])
 
     def assemble(self, partials: Sequence[Vector], hessian: Matrix) -> Matrix:
-        """The Jacobian of a step, from the rule's `partials` and the Hessian."""
+        """The Jacobian of a step, from the rule's `partials` and the Hessian.
+
+        For each new variable in turn, `partials` has its derivative by each old one, and then by q.
+        """
         count, rows, hessian = isqrt(len(partials)), [], hessian.tolist()  # n(n + 1) partials
         d, zero = len(hessian), self.number(0)
         for first in range(0, len(partials), count + 1):
@@ -159,7 +164,7 @@ class Arithmetic(ABC):
 
 
 class BallArithmetic(Arithmetic):
-    """What the shared tests need besides. A hint is an exact matrix, and encloses nothing."""
+    """The further operations that proofs need. A hint is an exact matrix, and encloses nothing."""
 
     unit: ClassVar[Scalar]  # holds [−1, 1]
 
@@ -171,7 +176,7 @@ class BallArithmetic(Arithmetic):
 
     @abstractmethod
     def settled(self, fact: Fact) -> bool:
-        """Whether more work could prove `fact` nowhere else."""
+        """Whether `fact` is proved for every problem that has not failed already."""
 
     @abstractmethod
     def inverse(self, matrix: Matrix) -> Matrix:
@@ -193,7 +198,7 @@ class BallArithmetic(Arithmetic):
     def of_floats(self, floats: np.ndarray) -> Matrix: ...
 
     def hint(self, search: Callable[[np.ndarray], np.ndarray], matrix: Matrix) -> Matrix:
-        """What a search in floats makes of the midpoint."""
+        """Apply `search` to the midpoint in floats, and take its answer as an exact matrix."""
         return self.of_floats(search(self.floats(matrix)))
 
     @abstractmethod

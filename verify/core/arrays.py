@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-# Once glibc has freed a block this large it keeps freed memory, which spares page faults.
+# Allocated only to be freed: glibc then reuses blocks up to this size, which spares page faults.
 np.empty(30 * 2**20, dtype=np.uint8)
 
 

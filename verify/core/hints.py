@@ -79,7 +79,7 @@ def contracting_basis(matrices: ndarray) -> ndarray:
         power = product(power, power)
         size = np.einsum("nij,nij->n", power, power)
         done = ~((size > 0.25) & (size < 1e200))
-        if 4 * done.sum() >= len(done):  # to take a few out would cost more than to go on
+        if 4 * done.sum() >= len(done):  # removing fewer would cost more than it saves
             forms[left[done]] = form[done]
             form, power, left = (np.asfortranarray(x[~done]) for x in (form, power, left))
         if not len(left):

@@ -130,7 +130,7 @@ def about(value: arb, digits: int = 4) -> str:
 
 
 def require_finite(value: Any) -> None:
-    """A NaN or an infinite ball proves nothing, and a float is never the checker's."""
+    """Refuse a NaN or an infinite ball, and any float, since no proof gives one."""
     if isinstance(value, arb):
         value = endpoints(value)
     if isinstance(value, fmpq):

@@ -14,7 +14,7 @@ from flint import arb, ctx, fmpq
 from verify.model.errors import InputError, Undecided
 
 MAX_DIGITS = 4000
-# The largest Hessian fits in a certificate, if no entry is longer than this.
+# The largest Hessian fits in a certificate if no entry has more characters than this.
 SHORT = 48
 MAX_EXPONENT = 2000
 MAX_BINARY_EXPONENT = 100_000
@@ -110,8 +110,8 @@ def show_setting(value: fmpq) -> str:
 def store(value: fmpq) -> str:
     """For a file: a fraction, unless that is long and an exact decimal is shorter."""
     p, q = int(value.p), int(value.q)
-    text = f"{p}/{q}" if q > 1 and value.height_bits() < 1000 else str(value)  # FLINT is slower
-    if len(text) > SHORT and q % 5 == 0:  # a double's decimal is longer still
+    text = f"{p}/{q}" if q > 1 and value.height_bits() < 1000 else str(value)  # str() is slower
+    if len(text) > SHORT and q % 5 == 0:  # with q = 2ᵏ the decimal would be longer
         decimal = spell(to_decimal(value, min(len(text), MAX_DIGITS)))
         with suppress(InputError):  # it would not read back
             if len(decimal) < len(text) and rational(decimal) == value:

@@ -29,7 +29,7 @@ class Loss(ABC):
 
     # Whether ∇L(hx) = h∇L(x), so that the normalized map does not see the size of the weights.
     scale_free: ClassVar[bool] = False
-    # What to call it if it only stands in for the user's loss.
+    # Its name in sentences, such as "the quadratic model", if it only approximates the user's loss.
     stand_in: ClassVar[str] = ""
 
     @property
@@ -70,12 +70,12 @@ class Loss(ABC):
 
     @property
     def semidefinite(self) -> "Semidefinite | None":
-        """As `quadratic`, for what also holds if the Hessian is singular."""
+        """As `quadratic`, but the Hessian may be singular."""
         return self.quadratic
 
     @property
     def network(self) -> "Network | None":
-        """Itself as a graph with data, whose proofs are made for thousands of weights."""
+        """Itself, if it is a network. Then it gets the proofs that reach thousands of weights."""
         return None
 
     @property
@@ -93,7 +93,7 @@ class Loss(ABC):
 
     @property
     def sum_of_squares(self) -> Squares | None:
-        """Only if that is visible."""
+        """The loss as a sum of squares, if its form shows it to be one."""
         return None
 
     @property
@@ -113,7 +113,7 @@ class Loss(ABC):
 
     @property
     def trusts_floats(self) -> bool:
-        """Whether float balls proved what it says of itself. Then every result about it does."""
+        """Whether float balls proved its properties. Then every result about it trusts them."""
         return False
 
     @property
@@ -123,7 +123,7 @@ class Loss(ABC):
 
     @property
     def caveats(self) -> list[str]:
-        """Those differences without which a sentence could be false of what the user gave."""
+        """Conditions that every sentence about it must state, such as "on the full batch"."""
         return []
 
     @property

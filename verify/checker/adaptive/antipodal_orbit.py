@@ -33,7 +33,7 @@ class AntipodalOrbit(Invariant):
 
     @property
     def alone(self) -> bool:
-        """Whether no orbit of another form can be near."""
+        """Whether every period-two orbit is antipodal, so that uniqueness holds among all."""
         return self.problem.rule.arguments >= ONLY_ANTIPODAL
 
     @property
@@ -82,7 +82,8 @@ def check_orbit(problem: Problem, witness: Orbit) -> AntipodalOrbit:
 def swing(
     problem: Problem, model: Semidefinite, equation: Reduced, witness: Orbit
 ) -> tuple[int | None, list[arb], arb, arb]:
-    """Of the orbit in the witness's box: the unstable count, X, the amplitude and ½xᵀAx."""
+    """Prove that the witness's box holds an orbit. Returns its number of unstable multipliers, its
+    position X, its amplitude, and ½xᵀAx on it."""
     if problem.rule.arguments >= ONLY_ANTIPODAL and side(problem, model) != "above":
         raise Refuted(
             "There is no orbit of period two: one exists only if the learning rate is "

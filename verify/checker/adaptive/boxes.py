@@ -55,6 +55,6 @@ def halved(decays: Decays) -> tuple[Decays, Decays]:
 
 
 def _root_or_more(square: fmpq) -> fmpq:
-    """The square root if it is rational, and otherwise a number just above it."""
+    """A rational upper bound on the square root, which is exact if that is rational."""
     root, rest = (square.p * square.q * 10**40).sqrtrem()
     return fmpq(root + int(rest > 0), square.q * 10**20)

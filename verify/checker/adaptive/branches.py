@@ -47,12 +47,14 @@ def _same_spectrum(first: fmpq_mat, second: fmpq_mat) -> bool:
 
 
 def _require_momentum_harmless(form: Saturation, theta: arb) -> None:
-    """Momentum cannot unsettle a maximum of Φ whose saturation is at most θ. RMSProp passes."""
+    """The bound of the lemma in docs/claims/branch.md, for every θᵢ ≤ θ. RMSProp meets it."""
     k, k2 = form.damping, damping(form.beta2)
     require(theta * (1 - k * k) < k * (k + k2), "momentum may have made the orbit unstable")
 
 
 class _InGradients(Reduced):
+    """Its methods take the gradient q in place of the position X."""
+
     def gradient(self, q: Sequence[arb]) -> list[arb]:
         return list(q)
 
@@ -93,7 +95,10 @@ class Stretch(_InGradients):
         return q
 
     def monodromy_over(self, q: Sequence[arb], decays: Decays) -> arb_mat:
-        """For the orbits with the same s at all these decays. Their c and q go with k."""
+        """`monodromy` for all these decays, at the same critical sharpness s = 2c/k.
+
+        As β₁ changes k, both c and q change in proportion.
+        """
         settings = self.map.settings | {name: ends.ball() for name, ends in decays.items()}
         if "beta1" in decays:
             own = damping(self.problem["beta1"])

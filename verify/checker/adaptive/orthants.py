@@ -1,6 +1,7 @@
 """The equation u = B·σ(u) on boxes within one orthant, for the census of its solutions.
 
-Signs are moved into B, so that every cell lies in u ≥ 0, where σ is concave.
+Negating rows and columns of B puts every cell in u ≥ 0, where σ is concave. The symbols are those
+of docs/claims/census.md, and B = A/s is called `ratio`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,7 +52,7 @@ class Orthant:
             return narrowed
 
     def around_origin(self, cell: Cell, gap: fmpq) -> bool:
-        """Whether s·D(uᵢ) stays below `gap` on the cell."""
+        """Whether s·D(uᵢ) stays below `gap` on the cell. Then 0 is its only possible solution."""
         level = gap / self.form.sharpness
         return all(self.form.divisor(high) < level for _, high in cell)
 

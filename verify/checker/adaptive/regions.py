@@ -31,7 +31,7 @@ class Bounds(NamedTuple):
 
 
 def definite(problem: Problem) -> Quadratic:
-    """The loss about its minimum, wherever a decay may pull."""
+    """The loss as ½xᵀAx, even if a decoupled decay pulls towards another point than x = 0."""
     return problem.loss.quadratic or hessian_of(problem)
 
 
@@ -44,12 +44,13 @@ def compliance(loss: Quadratic) -> arb:
 
 
 def below(loss: Quadratic, gamma: arb, level: arb) -> Bounds:
+    """The bounds that hold where ½XᵀAX is at most `level`."""
     steepest = max(row[i] for i, row in enumerate(loss.rows))
     return Bounds((2 * level * gamma).sqrt(), (2 * level * steepest).sqrt(), level)
 
 
 def sublevel_set(problem: Problem, V: Energy, D: Sequence[arb], rate: fmpq) -> Bounds:
-    """That of an energy which falls, and whose part in the memory does so at `rate`."""
+    """The region given by an energy that a search found, once `verified` with the `rate` δ."""
     loss, step, (least, most) = definite(problem), Step.of(problem), offsets(problem)
     gamma, beta = compliance(loss), step.beta.high
     H = (V.C * sum(D) + 2 * V.m * most * len(D)) * SLACK
@@ -62,7 +63,7 @@ def sublevel_set(problem: Problem, V: Energy, D: Sequence[arb], rate: fmpq) -> B
 
 
 class Regions:
-    """The two that have closed forms, for plain RMSProp and Adam."""
+    """The two regions that have closed forms, for plain RMSProp and Adam."""
 
     def __init__(self, problem: Problem) -> None:
         if problem.box:
@@ -94,8 +95,8 @@ class Regions:
         return Bounds(arb(max(radii)), largest(gradients), sum(map(mul, gradients, radii)) / 2)
 
     def energy(self, share: fmpq) -> Bounds:
-        """A sublevel set of V = ½XᵀAX + Σψ(ωᵢ). The memory's part of V falls at the rate
-        μ = share·(1 − √β), and what is left of that decay pays for the gradient's part."""
+        """A sublevel set of V = ½XᵀAX + Σψ(ωᵢ). A step changes V by at most dH − a‖q‖₁ − μα‖ω‖₁,
+        where a larger `share` makes μ larger and a smaller."""
         if not 0 < share < 1:
             raise OutOfReach("the share must lie strictly between 0 and 1")
         d, c, beta = self.loss.dimension, self.form.offset, arb(self.form.beta2)

@@ -38,13 +38,16 @@ def reach(problem: Problem) -> arb:
 
 
 def least_kept(problem: Problem, rate: arb) -> arb:
-    """r at this rate."""
+    """r = 1 − hω at this learning rate h, for the greatest decoupled decay ω."""
     decay = problem.ends("weight_decay").high if "weight_decay" in problem.settings else 0
     return 1 - rate * decay
 
 
 def forms(step: Step, energy: Sequence[Any], kept: arb) -> Iterator[arb_mat]:
-    """The fall of the energy, as a form in (M, q, q′), at each corner of (ρ, β₁, r)."""
+    """F, the fall of the energy, as a form in (M, q, q′), at each corner of (ρ, β₁, r).
+
+    The `energy` lists ℓ, λ and the coefficients of P. The term e² only fills an unused variable.
+    """
     level, weight, *P = map(arb, energy)
     M, q, q_next = s, y, y_next
     for rho, carry, r in product((0, arb(step.beta.low).rsqrt()), {*step.carry}, (1, kept)):

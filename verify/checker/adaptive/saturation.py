@@ -1,7 +1,8 @@
 """The normal form of RMSProp and Adam on a quadratic, shared by the claims about all orbits.
 
-With q = c·u, a step that has settled is σ(u) = u/D(u). The divisor D(u) = (1 + uᵖ)^(1/p) has
-p = 1 for ε outside the root and p = 2 for ε inside. Period-two orbits solve u = (A/s)·σ(u).
+With q = c·u and the memory at |q|, RMSProp's step is σ(u) = u/D(u). The divisor D(u) is 1 + |u|,
+or with ε inside the root √(1 + u²). Period-two orbits solve u = (A/s)·σ(u), for the critical
+sharpness s. See docs/claims/census.md.
 """
 
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ class Saturation:
 
 
 def damping(decay: fmpq) -> fmpq:
-    """The factor by which a moving average shrinks what alternates."""
+    """The factor by which a moving average shrinks a sequence that alternates in sign."""
     return (1 - decay) / (1 + decay)
 
 

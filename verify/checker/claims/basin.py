@@ -93,7 +93,7 @@ def check(problem: Problem, witness: Witness) -> Basin:
 
 
 def _basin(problem: Problem, trap: Trap, witness: Witness) -> Basin:
-    # The orbit is not quite at the centres, and `aside` must bound that distance.
+    # The balls are about the trap's centres, and the claim about the orbit, up to `aside` away.
     near = witness.radius * per_distance(trap)
     aside = near / 1024
     radius = (near + aside).upper()

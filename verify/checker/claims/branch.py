@@ -124,7 +124,7 @@ def check(problem: Problem, witness: Witness) -> Branch:
     if not witness.newborn:
         return Branch(problem, unstable, several=False, whole=True, X=X)
     moving = require_near_threshold(line.at(handover))
-    # So the chain begins on the theorem's orbit, and not on one with a block wrongly at rest.
+    # Here only the theorem's orbits attract, so the chain continues one of them.
     require(unstable == 0, "the chain does not begin on the orbit born at the threshold")
     whole = side(line.at(line.low)) == "above"
     threshold = critical_lrs(problem, hessian_of(problem).greatest.ball())

@@ -93,7 +93,8 @@ def check(problem: Problem, witness: Witness) -> AttractingCircle:
 
 
 def graph_transform(bounds: Bounds, radius: fmpq) -> tuple[arb, arb]:
-    """Conditions 1 to 3. Returns L, the circle's Lipschitz constant, and φ, its slip a step."""
+    """Verify conditions 1 to 3. Returns L, the circle's Lipschitz constant, and φ, which bounds
+    how far one step's turn on it differs from ω."""
     B = bounds
     kappa, gamma = B.q0.sqrt(), 1 / (2 * B.q0)
     oblique = 1 + B.k1 * B.l0

@@ -48,5 +48,5 @@ class MeanGradient(EveryRun):
 def check(problem: Problem, witness: Witness) -> MeanGradient:
     step, D = Step.of(problem), dominating(problem, witness.diagonal)
     V, h = verified(step, witness.energy), problem.ends("lr").high
-    divisor = offsets(problem)[1] * problem.ends("lr").low  # the greatest h·c
+    divisor = offsets(problem)[1] * problem.ends("lr").low  # the greatest h·c, which is ε or √ε
     return MeanGradient(problem, (V.C * sum(D) * h + 2 * V.m * divisor * len(D)) / V.b)

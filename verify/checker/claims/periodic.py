@@ -123,7 +123,7 @@ def _shadowed(problem: Problem, witness: Witness) -> tuple[list[list[arb]], int]
 
     steps = zip(counted(points, "Along the orbit", "steps"), points[1:] + points[:1])
     defect = norm(a - b for point, after in steps for a, b in zip(G.step(point), after))
-    # If the forms decrease on a ball of three times this radius, the orbit is within this distance.
+    # The theorem's r: the test below is made within 3r of the states, and the orbit lies within r.
     distance = (4 * largest(map(norm, forms)) + 1) * defect
     for point, form, after in zip(points, forms, forms[1:] + forms[:1]):
         tick()

@@ -1,1 +1,1 @@
-"""What the claims about any smooth map are made of: cycles, circles and horseshoes."""
+"""What the claims about any smooth map are made of: cycles, bifurcations and circles."""

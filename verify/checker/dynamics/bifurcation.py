@@ -104,7 +104,7 @@ class CriticalSystem:
         self.unknowns = 2 * self.size + 1 if real else 3 * self.size + 2
 
     def split(self, x: Sequence[arb]) -> tuple[arb_mat, arb, list[arb_mat], acb]:
-        """z, α, the one or two real parts of q, and λ."""
+        """z, α, q as [q] or [Re q, Im q], and λ."""
         n = self.size
         parts = [column(x[k : k + n]) for k in range(n + 1, self.unknowns - 1 + bool(self.real), n)]
         return column(x[:n]), x[n], parts, acb(self.real) if self.real else acb(0, x[-1]).exp()
@@ -137,7 +137,7 @@ class CriticalSystem:
 
 
 def _times(value: acb, parts: list[arb_mat]) -> list[arb_mat]:
-    """The real parts of λq."""
+    """λq, where both it and q are a list of the real part and any imaginary part."""
     if len(parts) == 1:
         return [parts[0] * value.real]
     a, b = parts

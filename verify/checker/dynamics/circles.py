@@ -90,7 +90,7 @@ class Curves:
         ]
 
     def measure(self, every: int = 1) -> tuple[Bounds, list[list[Series]]]:
-        """The bounds; and for each component and arc, enclosures of K and of δ·K′.
+        """The bounds, and on each arc of each component, enclosures of K and of `width`·K′.
 
         A prover may skip arcs for an estimate, which proves nothing.
         """

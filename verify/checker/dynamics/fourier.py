@@ -70,7 +70,8 @@ class Fourier:
         middle = (self._taylor * column(basis[: self._taylor.ncols()])).entries()
         whole = []
         for i in range(terms * n):
-            # Coefficient k moves, to second order, as coefficients k + 1 and k + 2 say.
+            # Along the arc, coefficient k has the derivative (k + 1)·(coefficient k + 1).
+            # This bounds its change by Taylor's theorem, with a remainder of second order.
             k = i // n
             reach = (k + 1) * (abs(middle[i + n]) + (k + 2) * self._bounds[i + 2 * n] / 2)
             whole.append(ball(middle[i], reach))

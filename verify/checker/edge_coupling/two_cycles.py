@@ -29,7 +29,7 @@ EDGE_COUPLING = Theorem(
 
 @dataclass(frozen=True)
 class TwoCycle(Invariant):
-    """`positions` are those of the state. `inertia` is that of the edge coupling's Hessian."""
+    """`positions` are normalized as in a state. `inertia` is of the edge coupling's Hessian."""
 
     positions: Detail[tuple[Sequence[Any], Sequence[Any]]]
     determinant_sign: int
@@ -118,7 +118,7 @@ def check_cycle(problem: Problem, witness: Orbit) -> IsolatedCycle:
 
 
 def coupling_hessian(equation: Pair, pair: Sequence[arb]) -> arb_mat:
-    """At a zero, the Hessian of R. For the momentum methods the spring is κ·I."""
+    """At a zero, the Hessian of R. `spring` is the page's S; for the momentum methods, κ·I."""
     first, second = map(equation.map.hessian, equation.halves(pair))
     spring = ARB.diagonal([1 / (2 * slope) for slope in equation.slopes(equation.gradient(pair))])
     return ARB.blocks([[first - spring, spring], [spring, second - spring]])
