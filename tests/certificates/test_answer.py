@@ -10,7 +10,9 @@ def flat(text):
     return " ".join(str(text).split())
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "rmsprop", "sgd"])
+@pytest.mark.parametrize(
+    "optimizer", [pytest.param("adam", marks=pytest.mark.slow), "rmsprop", "sgd"]
+)
 def test_the_users_run_comes_first_and_all_fits_a_screen(optimizer):
     certificate = verify.certify(verify.problem(HESSIAN, optimizer=optimizer, x0="0.1,0.2"))
     lines = str(certificate).splitlines()
