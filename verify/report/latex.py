@@ -107,16 +107,16 @@ def _theorem(account: Account, result: Result, label: str) -> str:
     fact, grounds = _parted(result)
     shifted = any(result.conclusion.problem.loss.origin) and not result.conclusion.in_weights
     weights, problem = hypotheses.weights_symbol(result.problem, shifted), result.problem
-    # The hypotheses say what every theorem about this problem assumes.
-    scope = [c for c in clauses(result.scope) if c not in clauses(problem.scope_with())]
     corrected = bool(problem.rule.corrected) and result.scope != problem.scope
+    # The hypotheses say this much of the scope already.
+    said = clauses(problem.scope_with() if corrected else problem.scope)
     free = ["lr"] * (result.claim in ANY_RATE and result.proved)
     parts = [_setting(account, weights, corrected, free)]
     if result.claim == "run":
         parts.append(hypotheses.start(account, weights))
     parts += [*_definitions(result, fact, weights), r"\par", typeset(_with_symbols(result, fact))]
     parts += _enclosures(result)
-    if corrected and result.claim != "run":
+    if scope := [clause for clause in clauses(result.scope) if clause not in said]:
         parts.append(typeset(f"This holds {', '.join(scope)}."))
     throughout = getattr(claim_module(result.claim), "OVER_A_BOX", False)
     if problem.box and throughout and not fact.startswith("For every"):
