@@ -104,6 +104,30 @@ def test_a_saved_problem_keeps_its_groups(alternating, tmp_path):
     assert verify.load_problem(path, weight_decay="0").rule.title == "Adam"
 
 
+@pytest.mark.parametrize("kind", [torch.optim.AdamW, torch.optim.SGD])
+def test_a_live_optimizer_replaces_the_saved_groups(alternating, kind, tmp_path):
+    run, [result] = alternating
+    result.problem.save(path := tmp_path / "problem.json")
+    live = kind(run["model"].parameters(), lr=0.1, weight_decay=0.2)
+    loaded = verify.load_problem(path, optimizer=live)
+    made = verify.problem(**run | {"optimizer": live})
+    assert (loaded.rule, loaded.loss, loaded.settings) == (made.rule, made.loss, made.settings)
+
+
+def test_pytorchs_optimizer_keeps_no_saved_switch_of_keras(tmp_path):
+    path, live = tmp_path / "problem.json", torch.optim.AdamW([torch.zeros(1)])
+    for name, given in (("adamw", live), ("rmsprop", torch.optim.RMSprop)):
+        verify.problem(loss="x**4", optimizer=name, like="keras").save(path)
+        expected = verify.problem(loss="x**4", optimizer=given).rule
+        assert verify.load_problem(path, optimizer=given).rule == expected
+
+
+def test_a_negative_decay_in_one_group_is_refused():
+    """PyTorch checks only the default, and steps with a group's as it is."""
+    with pytest.raises(verify.InputError, match="weight_decay must be"):
+        verify.problem(**small(partial(RESTING, decays=(0, -0.1))))
+
+
 @pytest.mark.slow
 def test_the_engine_follows_pytorch():
     run = cases.build("tanh-iris-gd", on_orbit=False)

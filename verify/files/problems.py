@@ -97,7 +97,8 @@ def overridden(
     x0: Any = None,
     **changes: Any,
 ) -> Problem:
-    """Another optimizer, or another framework's, keeps only the learning rate and the decay."""
+    """Another optimizer, or another framework's, keeps only the learning rate and the decay.
+    A live one keeps nothing, since it has settings of its own."""
     for name in sorted(changes.keys() & {*SOURCES, *SHAPES}):
         raise InputError(f"a saved problem has its own loss, so it takes no {name}")
     old, notes = saved.rule, list[str]()
@@ -105,16 +106,17 @@ def overridden(
     kept: Settings = {**saved.settings, **dict.fromkeys(old.options, True)}
     kept.pop("with_momentum", None)  # this follows from the momentum
     kept.pop("grouped", None)  # and this from the loss
-    if like or name != old.name:
-        kept = {key: kept[key] for key in ("lr", "weight_decay") if key in kept}
+    live = not isinstance(optimizer, str | type | None)
+    if like or name != old.name or not isinstance(optimizer, str | None):
+        kept = {key: kept[key] for key in ("lr", "weight_decay") if key in kept and not live}
     chosen, values, decay = _optimizer(name, defaults | kept | given)
-    loss = saved.loss
-    if "weight_decay" in given or ("decoupled" in old.options) != ("decoupled" in chosen.options):
-        if network := loss.network:
-            shares = [own.share for own in network.parameters]
-            loss = network.decayed(decay, shares, "decoupled" in chosen.options)
-        elif "decoupled" not in old.options or "decoupled" not in chosen.options:
-            raise InputError("a saved Hessian or formula includes its decay: make a new problem")
+    loss, decoupled = saved.loss, "decoupled" in chosen.options
+    changed = "weight_decay" in given or decoupled != ("decoupled" in old.options)
+    if (network := loss.network) and (changed or live):
+        shares = [fmpq(1) if live else own.share for own in network.parameters]
+        loss = network.decayed(decay, shares, decoupled)
+    elif changed and not (decoupled and "decoupled" in old.options):
+        raise InputError("a saved Hessian or formula includes its decay: make a new problem")
     same = (chosen.name, chosen.state) == (old.name, old.state)
     same &= ("centered" in chosen.options) == ("centered" in old.options)
     if not same and start is None and x0 is None:
@@ -160,7 +162,7 @@ def _of_model(
     trained = models.read_model(model, data, criterion, optimizer)
     live, shares = hasattr(optimizer, "param_groups"), [fmpq(1)] * len(trained.tensors)
     if live and settings.get("weight_decay") is None:
-        decays = models.group_decays(optimizer, trained.tensors)
+        decays = list(map(_decay, models.group_decays(optimizer, trained.tensors)))
         given["weight_decay"] = greatest = max(decays)
         shares = [decay / greatest for decay in decays] if greatest else shares
     chosen, values, decay = _optimizer(name, defaults | given)
@@ -194,10 +196,14 @@ def _optimizer(name: str, settings: Settings) -> tuple[Rule, Settings, fmpq]:
     # `rule` refuses a switch that it does not know, so a misspelt one is passed even when off.
     chosen = rule(name, *sorted(key for key in switches if settings[key] or key not in SWITCHES))
     values = {key: value for key, value in settings.items() if key not in switches}
-    decay = setting("weight_decay", decay)
+    return chosen, chosen.defaults | values, _decay(decay)
+
+
+def _decay(value: Any) -> fmpq:
+    decay = setting("weight_decay", value)
     if not isinstance(decay, fmpq) or not 0 <= decay <= LARGEST:
         raise InputError("weight_decay must be one number, from 0 to 1e40")
-    return chosen, chosen.defaults | values, decay
+    return decay
 
 
 def _hessian(hessian: Any, spectrum: Any, decay: fmpq, notes: list[str]) -> Semidefinite | None:
