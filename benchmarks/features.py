@@ -25,9 +25,9 @@ import numpy as np
 import verify
 from benchmarks.timing import duration, header, row, seconds
 
-# Seconds. Past QUICK a call is not repeated, and past SLOW only the cold run is made (twice that,
-# if it compiled a kernel).
-QUICK, SLOW, TIME_LIMIT = 1, 12, 60
+# Seconds. Past QUICK a call is not repeated. Past SLOW a command is not, and past SLOWEST no call
+# is made either.
+QUICK, SLOW, SLOWEST, TIME_LIMIT = 0.5, 6, 20, 60
 
 
 class Feature(NamedTuple):
@@ -206,15 +206,16 @@ def timed_command(command: list[str], cache: str) -> tuple[float, float, int]:
 def cells(feature: Feature) -> list[str]:
     with tempfile.TemporaryDirectory() as cache:
         cold, cpu, code = timed_command(feature.command, cache)
-        compiles, warm = any(Path(cache).iterdir()), cold
-        if code or cold > SLOW + SLOW * compiles:
+        if code or cold > SLOWEST:
             return [duration(cold) + f", exit {code}" * bool(code), "", duration(cpu), ""]
-        if compiles:
-            warm, cpu, _ = timed_command(feature.command, cache)
+        warm = "" if any(Path(cache).iterdir()) else duration(cold)  # the same, with no kernel
+        if not warm and cold < SLOW:
+            again, cpu, _ = timed_command(feature.command, cache)
+            warm = duration(again)
         with patch.dict(os.environ, VERIFY_CACHE=cache):
             python = seconds(feature.call)
             python = seconds(feature.call) if python < QUICK else python
-    return list(map(duration, (cold, warm, cpu, python)))
+    return [duration(cold), warm, duration(cpu), duration(python)]
 
 
 def main(*words: str) -> None:

@@ -10,7 +10,7 @@ from verify import InputError
 from verify.core.float_balls import Balls
 from verify.core.results import decide
 from verify.losses import separated, singular, spectrum
-from verify.losses.quadratic import quadratic
+from verify.losses.quadratic import quadratic, symmetric
 from verify.losses.separated import floor_in_floats, least_eigenvalue
 from verify.losses.spectrum import count_above, exact_count_above, extremes_in_floats
 from verify.losses.triangles import nearest_floats
@@ -251,3 +251,8 @@ def test_no_prime_hides_a_rank(monkeypatch):
     for rank in range(1, 5):
         factor = fmpq_mat(random.integers(-9, 9, (5, rank)).tolist()) / 7
         assert len(singular._pivots(factor * factor.transpose())) == factor.rank()
+
+
+@pytest.mark.parametrize("x", [0.0, -0.0, 5e-324, -2.5e-310, 0.1, -1 / 3, 2.0**53 + 2, 9e38, 9e39])
+def test_a_double_is_read_exactly(x):
+    assert symmetric([[1.0, x], [x, 1.0]]).rows[1][0] == fmpq(*x.as_integer_ratio())

@@ -4,8 +4,8 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain, starmap
+from functools import cache, cached_property
+from itertools import chain
 from operator import mul, sub
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -316,12 +316,19 @@ def _row(values: Sequence[Any], i: int, first: int = 0) -> tuple[fmpq, ...]:
     """A row of doubles or of short fractions is read at once. There are up to millions of those."""
     tick()
     kinds = {*map(type, values)}
-    if kinds == {float} and sum(map(abs, values)) < 1e39:
-        return tuple(starmap(fmpq, map(float.as_integer_ratio, values)))
+    if kinds == {float} and abs(doubles := np.array(values)).max() < 1e39:
+        fractions, exponents = np.frexp(doubles)
+        digits = (fractions * 2.0**53).astype(np.int64).tolist()
+        return tuple(map(mul, map(_power_of_two, (exponents - 53).tolist()), digits))
     if kinds == {str} and all(map(_SHORT_FRACTION.fullmatch, values)):
         parts = list(map(int, "/".join(x if "/" in x else x + "/1" for x in values).split("/")))
         return tuple(map(fmpq, parts[::2], parts[1::2]))
     return tuple(_entry(value, i, j) for j, value in enumerate(values, first))
+
+
+@cache
+def _power_of_two(exponent: int) -> fmpq:
+    return fmpq(2) ** exponent
 
 
 def _entry(value: Any, i: int, j: int) -> fmpq:
