@@ -18,7 +18,7 @@ RUN = 2**17
 TRANSIENTS, TRANSIENT = 2**12, 32
 LEAST_EXPONENT = 0.05
 ZOOMS = (1, 6, 36)
-LEAPS = 4  # of Newton's method in a stride
+LEAPS = 4  # of Newton's method in a stride of a flow
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Run:
         self, states: np.ndarray, free: np.ndarray | None = None, age: float = AUTONOMOUS
     ) -> np.ndarray:
         self.budget.spend(states.size)
-        leap = self.stride(self.exponent) // LEAPS or 1
+        leap = max(1, self.stride(self.exponent) // LEAPS) if self.flows else 1
         return shadow(self.step, states, self.units_at, leap, free, age)
 
     def stride(self, rate: float) -> int:
