@@ -288,3 +288,10 @@ def test_a_cell_whose_null_space_is_too_ill_conditioned_only_fails():
     cells = grid(verify.problem(rows, eps="0.5"), {"lr": [1]}).cells()
     state = np.array([[0.25, 0.25, 0, 0.5, 0.5, 0]])
     assert 0 in check_cells(cells, np.array([Motion.PERIOD_TWO]), state, np.array([""]))
+
+
+def test_a_rounded_hessian_with_a_decay_says_so_when_it_is_loaded_again():
+    """The user's own matrix, with its decay, is indefinite: runs on it do not converge."""
+    problem = verify.problem([[1, 1], [1, 1 - 1e-7]], optimizer="gd", weight_decay="1e-9")
+    [again] = verify.check(verify.prove("threshold", problem)).certificate
+    assert "Every start converges" in again.statement and "rounded to 0" in again.statement

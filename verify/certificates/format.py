@@ -1,6 +1,7 @@
 """The certificate file, and its JSON Schema."""
 
 import json
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -38,6 +39,7 @@ class StoredProblem(Model):
     optimizer: str
     hessian: list[list[str]] | None = None
     factor: list[list[str]] | None = Field(None, description="F, for the singular Hessian FᵀF.")
+    rounded: bool = Field(False, description="The Hessian stands in for one that rounding spoilt.")
     minimum: list[str] | None = None
     loss: str | None = None
     network: StoredNetwork | None = None
@@ -124,6 +126,8 @@ def _restore_loss(stored: StoredProblem, translates: bool) -> Loss:
     if stored.loss is not None:
         return formula(stored.loss)
     loss = factored(stored.factor) if stored.factor else stored_hessian(stored.hessian or [])
+    if stored.rounded:
+        loss = replace(loss, rounded=True)  # type: ignore[type-var]
     return placed(loss, list(map(rational, stored.minimum or loss.origin)), translates)
 
 

@@ -117,7 +117,8 @@ class Semidefinite(Loss):
         return self._stored_matrix() | minimum
 
     def _stored_matrix(self) -> dict[str, Any]:
-        return {"hessian": list(map(list, mirrored(map(store, row) for row in upper(self.rows))))}
+        rows = mirrored(map(store, row) for row in upper(self.rows))
+        return {"hessian": list(map(list, rows))} | ({"rounded": True} if self.rounded else {})
 
     def __str__(self) -> str:
         if not self.minimum:
