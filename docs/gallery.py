@@ -6,7 +6,6 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import verify
-from verify.report.runs import plot_run
 
 IMAGES = Path(__file__).with_name("images")
 
@@ -22,12 +21,12 @@ def surveyed(problem: verify.Problem, *vary: str, **options: object) -> Figure:
 
 
 def iris() -> Figure:
-    return plot_run(verify.certify(verify.load_problem(IMAGES.parents[1] / "examples/iris.json")))
+    return verify.plot_run(verify.certify(verify.load_problem(IMAGES.parents[1] / "examples/iris.json")))
 
 
 def spikes() -> Figure:
     problem = verify.problem([[2, 1], [1, 3]], optimizer="adam", x0="0.3,-0.2")
-    return plot_run(verify.certify(problem))
+    return verify.plot_run(verify.certify(problem))
 
 
 def orientation() -> Figure:

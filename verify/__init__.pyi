@@ -49,3 +49,4 @@ from verify.surveys.driver import survey as survey
 from verify.surveys.survey import Survey as Survey, load_survey as load_survey
 
 __version__: str
+from verify.report.runs import plot_run as plot_run

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from sympy import pretty
 
 from verify.certificates.answer import clauses
-from verify.core.conclusions import Remark
 from verify.core.results import Result, claim_module
 from verify.core.values import Enclosure, enclose
 from verify.model.exact import precision
@@ -130,8 +129,6 @@ def _theorem(account: Account, result: Result, label: str) -> str:
 def _parted(result: Result) -> tuple[str, str]:
     """What the theorem says, and what is left to its proof."""
     conclusion = result.conclusion
-    if result.claim == "chaos" and not isinstance(conclusion, Remark):
-        return conclusion.plain, conclusion.statement
     return conclusion.statement.replace(conclusion.grounds, "").strip(), conclusion.grounds
 
 
@@ -182,7 +179,10 @@ def _enclosures(result: Result) -> Iterator[str]:
     """Where the object lies, and its figures to more digits than a sentence has."""
     conclusion, values = result.conclusion, result.values
     points = located(conclusion)
-    if "X" in values and "h·X" in conclusion.statement:
+    if "segment" in values:
+        for which, end in zip(("One end of that segment", "The other"), values["segment"]):
+            yield _coordinates(f"{which} has", "weight", end)
+    elif "X" in values and "h·X" in conclusion.statement:
         yield _coordinates("The vector $X$ has", "coordinate", values["X"])
     elif points and (any(x != 0 for x in points[0]) or not result.problem.loss.stand_in):
         yield _coordinates(f"{_point(result)} has", "weight", list(map(enclose, points[0])))

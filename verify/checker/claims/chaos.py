@@ -75,16 +75,21 @@ class Chaotic(Conclusion):
         return [Theorem(f"Theorem {2 if self.halved else 1} on horseshoes", "docs/claims/chaos.md")]
 
     @property
-    def statement(self) -> str:
+    def grounds(self) -> str:
         odd = self.problem.mirrored and any(length % 2 for length in self.lengths)
+        return (
+            f"It is a horseshoe{' with a controlled phase' * self.halved}: {self.loops} loops of "
+            f"covering relations, of {min(self.lengths)} to {max(self.lengths)} steps, leave one "
+            f"box and return to it{', or after an odd number of steps to its mirror image' * odd}."
+        )
+
+    @property
+    def statement(self) -> str:
         limit = "The optimizer's limit without bias correction"
         return (
             f"{limit if self.problem.rule.corrected else 'The map'} has a compact invariant set "
-            "on which its topological entropy is at least "
-            f"{at_least(self.entropy)} a step. The set need not attract. It is a horseshoe"
-            f"{' with a controlled phase' * self.halved}: {self.loops} loops of covering "
-            f"relations, of {min(self.lengths)} to {max(self.lengths)} steps, leave one box "
-            f"and return to it{', or after an odd number of steps to its mirror image' * odd}."
+            f"on which its topological entropy is at least {at_least(self.entropy)} a step. "
+            f"The set need not attract. {self.grounds}"
         )
 
     @property
@@ -113,7 +118,7 @@ class ChaoticRuns(Chaotic):
     @property
     def statement(self) -> str:
         return (
-            f"{super().statement} The stated segment holds a Cantor set of initial weights from "
+            f"{super().statement} A segment holds a Cantor set of initial weights from "
             "which the runs of a fresh optimizer, in exact arithmetic, stay bounded and never "
             "settle on a point or a cycle. The states of any two of these runs are at some step "
             "at least a fixed distance apart."

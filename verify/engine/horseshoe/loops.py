@@ -167,6 +167,8 @@ def _returning(
     back &= (distance < np.roll(around, 1, 0)) & (distance < np.roll(around, -1, 0))
     shots, moments = np.nonzero(back)
     gaps, steps = distance[back] + 1e-12, unwatched + moments + 1
-    order = (steps - delays[shots] + np.log(gaps) / saddle.rates.contraction).argsort(kind="stable")
+    lengths = steps - delays[shots] + np.log(gaps) / saddle.rates.contraction
+    # Short loops matter most. The length of an entrance does not, and a wide gap is hard to close.
+    order = (gaps if run.flows and age != AUTONOMOUS else lengths).argsort(kind="stable")
     for i in order[np.sort(np.unique(shots[order], return_index=True)[1])]:
         yield starts[shots[i]], int(steps[i]), float(times[shots[i], moments[i]])
