@@ -21,7 +21,9 @@ def surveyed(problem: verify.Problem, *vary: str, **options: object) -> Figure:
 
 
 def iris() -> Figure:
-    return verify.plot_run(verify.certify(verify.load_problem(IMAGES.parents[1] / "examples/iris.json")))
+    return verify.plot_run(
+        verify.certify(verify.load_problem(IMAGES.parents[1] / "examples/iris.json"))
+    )
 
 
 def spikes() -> Figure:

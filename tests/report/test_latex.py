@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 import sympy
+from flint import fmpq
 
 import verify
 from verify.core.results import claim_names
 from verify.model.rules import OPTIMIZERS, POWERS, W, h, q, rule
-from verify.report.hypotheses import equations
+from verify.report.hypotheses import _shares, equations
 from verify.report.typesetting import typeset
 
 ROOT = Path(__file__).parents[2]
@@ -150,3 +151,8 @@ def test_a_formula_is_in_the_users_variables(everything):
 )
 def test_typesetting(text, latex):
     assert typeset(text).startswith(latex)
+
+
+def test_a_theorem_says_which_weights_have_which_share_of_the_decay():
+    said = _shares([1, 1, 1, 0, fmpq(1, 2), fmpq(1, 2)])
+    assert said == "$1$ for weights 1 to 3, $0$ for weight 4, $0.5$ for weights 5 to 6"

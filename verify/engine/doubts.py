@@ -84,8 +84,10 @@ def unsettled(
 def _false_rest(batch: Batch, window: np.ndarray, growing: np.ndarray) -> np.ndarray:
     states, positions = window[:, -1], window[..., : batch.dimension]
     reach = batch.reach(states, _unit(batch, states))
-    critical = ~(np.abs(batch.gradient(states)) > ARRIVED * reach).any(axis=1)
-    short = ~critical & batch.rule.translates  # a decay can balance a gradient
+    steep = np.abs(batch.gradient(states)) > ARRIVED * reach
+    # A decay can balance the gradient of each weight that has a share of it.
+    undecayed = batch.own[0] == 0 if batch.own else batch.rule.translates
+    critical, short = ~steep.any(axis=1), (steep & undecayed).any(axis=1)
     if batch.size <= MAX_SIZE:  # a memory that is still fading can hide that the point repels
         repelling = moduli(batch.resting_jacobian(states))[:, 0] > 1 + REPELLING
         growing = np.where(critical, repelling, growing | _balance_repels(batch, states))

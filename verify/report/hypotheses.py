@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import sympy
@@ -119,9 +121,18 @@ def settings(problem: Problem, without: Sequence[str] = ()) -> str:
     if r"\mathrm{fl}" in text:
         text += r" ($\mathrm{fl}$ is the nearest double)"
     if problem.rule.own:
-        shares = sorted(set(problem.loss.shares))
-        text += f", and each weight's share ${share}$ of the decay, from {vector(shares, '{}')}"
+        text += f", and the share ${share}$ of the decay: {_shares(problem.loss.shares)}"
     return text
+
+
+def _shares(shares: Sequence[fmpq]) -> str:
+    """Which weights, counted from 1, have each."""
+    parts = []
+    for value, run in groupby(enumerate(shares, 1), key=itemgetter(1)):
+        numbers = [number for number, _ in run]
+        which = f"s {numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else f" {numbers[0]}"
+        parts.append(f"${_exact(fmpq(value))}$ for weight{which}")
+    return ", ".join(parts)
 
 
 def _exact(value: fmpq) -> str:
