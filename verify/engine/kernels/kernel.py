@@ -10,6 +10,7 @@ from verify.engine.batch import Batch, slices
 from verify.engine.kernels.cache import compiled
 from verify.engine.kernels.network import network_kernel
 from verify.engine.kernels.source import Layout, kernel_source
+from verify.engine.kernels.tables import OPERATION, operations, table_of
 from verify.engine.kernels.tracing import traced_gradient
 from verify.engine.starts import AUTONOMOUS
 from verify.engine.system import System
@@ -31,7 +32,7 @@ _layout = cache(Layout)
 
 def layout_of(problem: Problem) -> Layout:
     rule, loss = problem.rule, problem.loss
-    if loss.network:
+    if loss.network or table_of(loss):
         return _layout(rule, loss.dimension, (), network=True)
     gradient = () if loss.stand_in and loss.semidefinite else traced_gradient(rule, loss)
     offset = not (gradient or loss.scale_free)
@@ -63,7 +64,7 @@ class Ensemble:
         """`watch` is told now and then how many more steps all trajectories have made."""
         loss, d = system.problem.loss, system.dimension
         layout = self.layout = layout_of(system.problem)
-        self.network = loss.network and network_kernel(loss.network)
+        self.network = network_kernel(loss.network) if loss.network else table_of(loss)
         self.memory = self.network and self.network.memory()
         self.vectors, self.batch = vectors, Batch(system, len(states), ages=ages)
         self.first_states, self.steps, self.watch = states, 0, watch
@@ -190,7 +191,8 @@ class Ensemble:
         return block, slice(None), lane
 
     def _run(self, vectors: int, steps: int, every: int) -> None:
-        work = max(self.blocks.size, self.count * (1 + vectors) * step_cost(self.batch.loss))
+        lanes = len(self.blocks) * self.layout.lanes  # the idle ones work too
+        work = max(self.blocks.size, lanes * (1 + vectors) * step_cost(self.batch.loss))
         stride = every * max(1, WORK_PER_CALL // (every * max(1, work)))
         while steps > 0:
             piece = min(steps, CORRECTED_PER_CALL if self._correcting().any() else stride)
@@ -232,7 +234,9 @@ class Ensemble:
 
 def step_cost(loss: Loss) -> int:
     """Roughly the multiplications in a step."""
-    return loss.cost // loss.dimension if loss.network else loss.dimension**2
+    if loss.network:
+        return loss.cost // loss.dimension
+    return max(loss.dimension**2, OPERATION * operations(loss))
 
 
 def _aligned(shape: tuple[int, ...]) -> np.ndarray:

@@ -39,12 +39,15 @@ def lift_memory(block: np.ndarray, start: int, stop: int) -> None:
 
 @njit(fastmath={"reassoc", "contract"}, error_model="numpy")
 def multiply(block: np.ndarray, matrix: int, vector: int, out: int, d: int) -> None:
-    x = block[vector : vector + d]
-    for i in range(d):
-        row, total = block[matrix + i * d : matrix + (i + 1) * d], 0.0
+    """Four rows at a time, which share their loads and their loop. The last four may overlap."""
+    x, A = block[vector:], block[matrix:]
+    for first in range(0, d, 4):
+        i = min(first, d - 4)
+        a, b, c, e = A[i * d :], A[(i + 1) * d :], A[(i + 2) * d :], A[(i + 3) * d :]
+        s = t = u = v = 0.0
         for j in range(d):
-            total += row[j] * x[j]
-        block[out + i] = total
+            s, t, u, v = s + a[j] * x[j], t + b[j] * x[j], u + c[j] * x[j], v + e[j] * x[j]
+        block[out + i], block[out + i + 1], block[out + i + 2], block[out + i + 3] = s, t, u, v
 
 
 @inlined
