@@ -5,6 +5,7 @@ import sys
 import threading
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 import verify
@@ -90,9 +91,38 @@ def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):
 def test_every_command_ends_as_undecided(clock, cli, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli("prove", "threshold", *PAPER, "-o", "c.json")
+    monkeypatch.setattr("verify.cli.options.READING", 1000)
     run = cli(*command, "--time-limit", 0.5)
     assert run.code == 3 and "time limit of 0.5 s" in run.out + run.err
     assert [path.name for path in tmp_path.iterdir()] == ["c.json"]
+
+
+def test_the_limit_holds_while_a_problem_is_read(clock, cli):
+    run = cli("prove", "threshold", "--hessian", np.eye(9).tolist(), "--time-limit", 5)
+    assert (run.code, run.out) == (3, "") and "time limit of 5 s" in run.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "given",
+    [
+        {**WELLS, "lr": "0.01:0.02"},
+        {**WELLS, "lr": "0.3", "x0": "1.1"},
+        {"hessian": [[2, 1], [1, 2]], "optimizer": "adamw", "minimum": "1,1", "lr": "1e-7"},
+    ],
+    ids=["range", "start", "decay"],
+)
+def test_certify_is_sound_wherever_the_limit_falls(clock, given):
+    problem = verify.problem(**given)
+    verify.certify(problem)
+    before = progress.monotonic()
+    whole = [(r.verdict, r.claim) for r in verify.certify(problem, time_limit=10**9)]
+    ticks = progress.monotonic() - before
+    for limit in [*np.linspace(1, ticks, 10), *range(ticks - 3, ticks)]:
+        certificate = verify.certify(problem, time_limit=limit)
+        decided = {(r.verdict, r.claim) for r in certificate if r.verdict != "undecided"}
+        assert decided <= set(whole) and not verify.check(certificate).faults
+        assert len(certificate) == len(whole) or "time limit" in certificate[-1].statement
 
 
 def test_an_unfinished_check_neither_holds_nor_fails(clock, cli, tmp_path):

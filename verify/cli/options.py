@@ -42,6 +42,8 @@ PROBLEM_FLAGS = {
     "start": (START, "X,...,W,...", "A normalized state, as in the RMSProp paper."),
     "x0": (START, "A,B,...", "Weights as the optimizer sees them, with no memory yet."),
 }
+# Reading a problem may always take so many seconds, so that a tiny limit gives a certificate.
+READING = 2
 OPPOSITES = {"eps_inside": "/--eps-outside"}
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the result here.")]
@@ -68,12 +70,13 @@ def takes_problem(command: Callable[..., Any], notes: bool = True) -> Callable[.
     def run(**arguments: Any) -> Any:
         from verify.files.problems import problem
         from verify.files.saved import load_problem
-        from verify.model.progress import task, watch
+        from verify.model.progress import started, task, watch
 
         flags = {name: arguments.pop(name) for name in PROBLEM_FLAGS}
         given = {name: value for name, value in flags.items() if value is not None}
         saved = given.pop("problem", None)
-        with watch(), task("Reading the problem"):
+        limit = arguments["time_limit"] = started(arguments["time_limit"])
+        with watch(max(limit.seconds, READING)), task("Reading the problem"):
             named = problem(**given) if saved is None else load_problem(saved, **given)
         for note in (*named.notes, *named.loss.notes) if notes else ():
             print(f"Note: {note}", file=sys.stderr)

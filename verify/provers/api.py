@@ -1,5 +1,6 @@
 """`prove` and `certify`: from a problem to a certificate."""
 
+from contextlib import suppress
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
@@ -112,8 +113,9 @@ def _certify(problem: Problem) -> Certificate:
             seen += observations(exploration)
         for claim in sorted(claim_names(), key=lambda name: (*LEADING, name).index(name)):
             offers += _offers(claim, problem, exploration)
-        claim, results = "run", [offer for offer in offers if isinstance(offer, Result)]
-        seen += beside_bounds(exploration, results) + ended_elsewhere(results, exploration)
+        results = [offer for offer in offers if isinstance(offer, Result)]
+        with suppress(OutOfTime):  # no claim is left to be undecided
+            seen += beside_bounds(exploration, results) + ended_elsewhere(results, exploration)
     except OutOfTime as stop:
         offers += [*stop.kept, undecided(claim, problem, stop), CUT_SHORT]
     results = [offer for offer in offers if isinstance(offer, Result)]
@@ -132,7 +134,8 @@ def _certify_ranges(problem: Problem) -> Certificate:
         for claim in THROUGHOUT if problem.quadratic and not settles else ():
             offers += [result for result in _throughout(claim, problem) if result.proved]
     except OutOfTime as stop:
-        offers += [*stop.kept, undecided(claim, problem, stop)]
+        kept = [result for result in stop.kept if result.problem == problem]  # not one corner's
+        offers += [*kept, undecided(claim, problem, stop)]
         suggestions.append(CUT_SHORT)
     return Certificate(problem, offers, (), suggestions)
 
