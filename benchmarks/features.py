@@ -27,7 +27,7 @@ from benchmarks.timing import duration, header, row, seconds
 
 # Seconds. Past QUICK a call is not repeated. Past SLOW a command is not, and past SLOWEST no call
 # is made either.
-QUICK, SLOW, SLOWEST, TIME_LIMIT = 0.5, 6, 20, 60
+QUICK, SLOW, SLOWEST, TIME_LIMIT = 1.5, 6, 20, 60
 
 
 class Feature(NamedTuple):
