@@ -131,7 +131,8 @@ def follow(system: System) -> Run:
 
 def _cost(system: System) -> int:
     """Of one gradient outside a kernel, where a network's layers are many small arrays."""
-    return step_cost(system.problem.loss) * (20 if system.loss.network else 1)
+    cost = step_cost(system.problem.loss)
+    return 20 * cost + CALL if system.loss.network else cost
 
 
 def _record(ensemble: Ensemble, system: System, count: int, stride: int) -> Curve:
