@@ -1,10 +1,15 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import verify
 from verify.engine import curves
+from verify.engine.starts import start
 from verify.engine.system import System
 from verify.model.motion import Motion
+from verify.provers.observed import _sizes
 from verify.report.runs import plot_run
 
 A = np.array([[2.0, 1.0], [1.0, 3.0]])
@@ -62,3 +67,12 @@ def test_a_run_that_rests_or_diverges_is_drawn(lr, motion):
     _, sharpness = plot_run(verify.prove("threshold", problem)).axes
     seen, threshold, proved = (line.get_ydata()[-1] for line in sharpness.lines)
     assert seen == pytest.approx(proved) and threshold == pytest.approx(2 / float(lr))
+
+
+def test_observed_sizes_name_their_sample_and_the_decay():
+    """Between spikes a short sample swings far less than the whole run did."""
+    problem = verify.load_problem(Path(__file__).parents[1] / "data" / "format-2" / "network.json")
+    system = System(problem)
+    seen = SimpleNamespace(final=[start(system)])
+    said = _sizes(SimpleNamespace(system=system, seen=seen, ages=[0]))
+    assert "in 2,048 more steps the weights swung" in said and "with its decay, averaged" in said

@@ -7,7 +7,8 @@ from collections import Counter
 
 import numpy as np
 
-from verify.engine.classify import STEPS, Observations
+from verify.checker.networks.proofs import loss_name
+from verify.engine.classify import STEPS, Observations, run_length
 from verify.engine.doubts import REASONS, Doubt
 from verify.engine.exploration import Exploration
 from verify.engine.kernels.kernel import trajectory
@@ -92,9 +93,13 @@ def _tally(runs: list[str]) -> str:
 
 
 def _sizes(exploration: Exploration) -> str:
-    system = exploration.system
-    count = SAMPLE // 8 if system.loss.network else SAMPLE
+    """Of a short sample, which may fall between two spikes, and so is named."""
+    system, problem = exploration.system, exploration.system.problem
+    count = SAMPLE if run_length(problem) == STEPS else SAMPLE // 8
     states = trajectory(system, exploration.seen.final[0], count, age=exploration.ages[0])
     swing = system.scale * np.ptp(states[:, : system.dimension], axis=0).max() / 2
-    loss = system.value(states).mean()
-    return f": the weights swung up to {swing:.3g} either way, and the loss averaged {loss:.3g}"
+    mean = f"{system.value(states).mean():.3g}"
+    return (
+        f": in {count:,} more steps the weights swung up to {swing:.3g} either way, and the "
+        f"{loss_name(problem)} averaged {mean}"
+    )
