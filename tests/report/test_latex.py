@@ -2,10 +2,12 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from fractions import Fraction
 from inspect import signature
 from itertools import compress, product
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sympy
@@ -13,8 +15,9 @@ from flint import fmpq
 
 import verify
 from verify.core.results import claim_names
+from verify.model.problem import History
 from verify.model.rules import OPTIMIZERS, POWERS, W, h, q, rule
-from verify.report.hypotheses import _shares, equations
+from verify.report.hypotheses import _shares, equations, start
 from verify.report.typesetting import typeset
 
 ROOT = Path(__file__).parents[2]
@@ -137,6 +140,24 @@ def test_numbers_are_rounded_outward(everything):
 
 def test_a_formula_is_in_the_users_variables(everything):
     assert r"\left(w_{1}^{2} - 1\right)^{2}" in everything[1]
+
+
+@pytest.mark.parametrize(("name", "printed"), [("h", r"\mathsf{h}"), ("m1", r"\mathsf{m}_{1}")])
+def test_a_variable_is_not_mistaken_for_a_setting_or_a_buffer(name, printed, tmp_path):
+    problem = verify.problem(loss=f"({name}-1)**2", optimizer="heavy-ball", momentum="0.5", x0="0")
+    [theorem] = theorems(written([verify.prove("run", problem)], tmp_path))
+    assert f"= {printed}$" in theorem and "at about $1$" in " ".join(theorem.split())
+
+
+@pytest.mark.parametrize(("optimizer", "age"), [("heavy-ball", 0), ("adam", 7)])
+def test_a_run_counts_its_earlier_steps_only_if_the_rule_does(optimizer, age):
+    """PyTorch's SGD keeps no count, so its history's is not the user's."""
+    fresh = verify.problem(
+        [[2]], optimizer=optimizer, x0="1", **{"momentum": "0.5"} if age == 0 else {}
+    )
+    problem = replace(fresh, history=History(7, (fmpq(1),) * (fresh.size - 1)))
+    said = start(SimpleNamespace(problem=problem, digest="0" * 64), "x")
+    assert f"x_{{{age}}}" in said and f"$t = {age}$" in said and ("7" in said) == bool(age)
 
 
 @pytest.mark.parametrize(

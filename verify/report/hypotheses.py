@@ -35,11 +35,14 @@ def weights_symbol(problem: Problem, shifted: bool) -> str:
 
 
 def _clashes(problem: Problem) -> bool:
-    """Whether a theorem has its own use for the name of one of the user's variables."""
+    """Whether a theorem may have its own use for the letter of one of the user's variables.
+
+    Those about a quadratic use most of the alphabet.
+    """
     taken = {*"ghptGL", *map(_buffer_name, problem.rule.state[1:])}
-    taken |= {*"xAXW"} if problem.loss.semidefinite else set()
     taken |= {"a"} if "centered" in problem.rule.options else set()
-    return not taken.isdisjoint(problem.loss.names)
+    letters = (name.rstrip("_0123456789") for name in problem.loss.names)
+    return bool(problem.loss.semidefinite) or not taken.isdisjoint(letters)
 
 
 def equations(rule: Rule, corrected: bool) -> list[tuple[Symbol, Expr]]:
@@ -196,7 +199,7 @@ def _formula(own: Formula, weights: str, source: str, plain: bool) -> str:
 
 def _variable(name: str, plain: bool) -> str:
     if indexed := re.fullmatch(r"([A-Za-z])_?(\d*)", name):
-        letter = indexed[1] if plain or indexed[2] else rf"\mathsf{{{indexed[1]}}}"
+        letter = indexed[1] if plain else rf"\mathsf{{{indexed[1]}}}"
         return letter + f"_{{{indexed[2]}}}" * bool(indexed[2])
     return rf"\mathit{{{as_typed(name)}}}"
 
@@ -231,9 +234,10 @@ def start(account: Account, weights: str) -> str:
     stored = "in that problem" if problem.loss.network else stored
     if problem.x0 is None:
         return f"The given state is the one {stored}."
-    text = f"The given weights ${weights}_0$ are {vector(problem.x0) or f'those {stored}'}"
+    # Only a bias correction reads the step count, and PyTorch's SGD keeps none.
+    age = problem.history.steps if problem.history and problem.rule.corrected else 0
+    text = f"The given weights ${weights}_{{{age}}}$ are {vector(problem.x0) or f'those {stored}'}"
     if problem.history:
-        count = typeset(f"{problem.history.steps:,}")
-        text = text.replace(f"${weights}_0$ ", "")
-        return f"{text}. They and the optimizer's state {stored} are those after step {count}."
+        state = f"The optimizer's present state, its other variables at $t = {age}$, is {stored}."
+        return f"{text}. {state}"
     return text + ", and the other variables start at zero" * (len(problem.rule.state) > 1) + "."

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from sympy import pretty
 
 from verify.certificates.answer import clauses
+from verify.checker.edge_coupling.minima import variables
 from verify.core.results import Result, claim_module
 from verify.core.values import Enclosure, enclose
 from verify.model.exact import precision
@@ -65,6 +66,7 @@ DEFINITIONS = {
     "critical sharpness": "At the critical sharpness a minimum has the multiplier $-1$.",
     r"h\*(?! ∈ \S+ \S+ at which)": "The threshold $h^*$ is the learning rate above which the "
     "minimum is unstable.",
+    "look-ahead": "The look-ahead weights are those of the rule above.",
     "amplitude": "An orbit's amplitude is half the widest range of one weight on it.",
     "symmetr|mirror": "An orbit is symmetric if it is its own mirror image, in which every "
     "variable but a second moment has the other sign.",
@@ -113,7 +115,8 @@ def _theorem(account: Account, result: Result, label: str) -> str:
     parts = [_setting(account, weights, corrected, free)]
     if result.claim == "run":
         parts.append(hypotheses.start(account, weights))
-    parts += [*_definitions(result, fact, weights), r"\par", typeset(_with_symbols(result, fact))]
+    parts += [*_definitions(result, fact, weights, corrected), r"\par"]
+    parts.append(typeset(_with_symbols(result, fact)))
     parts += _enclosures(result)
     if scope := [clause for clause in clauses(result.scope) if clause not in said]:
         parts.append(typeset(f"This holds {', '.join(scope)}."))
@@ -143,15 +146,19 @@ def _setting(account: Account, weights: str, corrected: bool, free: Sequence[str
         f"\n{hypotheses.update_rule(problem, weights, corrected)}\n"
         f"with the learning rate {'$h$, and ' * bool(free)}{hypotheses.settings(problem, free)}."
     )
-    if "centered" in problem.rule.options:
-        text += r" Here $\tilde v = v - a^2$, for the running mean $v$ of $g^2$."
     if corrected:
         text += r" Its limit without bias correction has $0$ for $\beta_1^t$ and $\beta_2^t$."
+    if "centered" in problem.rule.options:
+        text += r" Here $\tilde v = v - a^2 \geq 0$, for the running mean $v$ of $g^2$."
+    elif problem.rule.adaptive:
+        text += r" Every state has $v \geq 0$."
     return text
 
 
-def _definitions(result: Result, fact: str, weights: str) -> Iterator[str]:
-    yield from (text for pattern, text in DEFINITIONS.items() if re.search(pattern, fact))
+def _definitions(result: Result, fact: str, weights: str, corrected: bool) -> Iterator[str]:
+    for pattern, text in DEFINITIONS.items():
+        if re.search(pattern, fact):  # with bias correction, each step is another map
+            yield text.replace("the optimizer", "that limit") if corrected else text
     if not result.problem.loss.semidefinite:
         return
     if not result.problem.loss.stand_in and re.search(r"\bA[sXx)]|ᵀA", fact):
@@ -165,7 +172,10 @@ def _definitions(result: Result, fact: str, weights: str) -> Iterator[str]:
 
 
 def _with_symbols(result: Result, fact: str) -> str:
-    """A setting that ranges goes by its letter."""
+    """A setting that ranges goes by its letter. A point goes without the names of its variables,
+    which may be those of other things here."""
+    names = re.escape(variables(result.problem.loss))
+    fact = re.sub(rf"(about|and) {names} = ", r"\1 ", fact)
     for name in result.problem.box:
         fact = re.sub(
             rf"(?<=of ){name}(?= in)|(?<=with ){name}\b",

@@ -72,6 +72,11 @@ def test_exact_runs_converge_and_noisy_ones_stay(basin):
     assert max(distances(basin, float(basin.values["tolerance"]))) < float(basin.values["spread"])
 
 
+def test_adams_basin_says_when_a_run_must_be_in_it(basin):
+    step = basin.values.get("step")
+    assert not step or f"if the run is that near after {step - 1:,} steps" in basin.statement
+
+
 def test_larger_claims_are_rejected(basin):
     def holds(**changes):
         return decide("basin", basin.problem, {**basin.witness, **changes}).proved

@@ -54,8 +54,10 @@ class Basin(limits.Limit):
         return self.cycle
 
     def scope(self, given: Problem) -> str:
-        covered = [] if self.step is None else [f"with bias correction from step {self.step:,} on"]
-        return given.scope_with(*covered)
+        if self.step is None:
+            return given.scope_with()
+        late = f"if the run is that near after {self.step - 1:,} steps or more"
+        return given.scope_with(f"with bias correction {late}")
 
     @property
     def statement(self) -> str:

@@ -63,11 +63,12 @@ def frictionless(problem: Problem) -> bool:
 
 def place(loss: Loss, weights: Sequence[arb], digits: int = 4) -> str:
     """A point for a sentence that says "about", such as `(a, b) = (0.9, 0.9)`."""
-    left, right = (
-        _tuple(loss.names),
-        _tuple([about(x + o, digits) for x, o in zip(weights, loss.origin)]),
-    )
-    return right if loss.stand_in else f"{left} = {right}"
+    point = _tuple([about(x + o, digits) for x, o in zip(weights, loss.origin)])
+    return point if loss.stand_in else f"{variables(loss)} = {point}"
+
+
+def variables(loss: Loss) -> str:
+    return _tuple(loss.names)
 
 
 def _tuple(words: list[str]) -> str:
