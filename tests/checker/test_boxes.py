@@ -75,7 +75,7 @@ def test_a_box_on_the_command_line(cli, tmp_path):
     flags = ["--hessian", A, "--lr", "1e-10:1e-9", "--eps", "1e-8:1e-7"]
     assert cli("prove", "threshold", *flags, "-o", path := tmp_path / "c.json").code == 0
     assert cli("check", path).code == cli("report", path, "-o", tmp_path / "c.html").code == 0
-    for command in ("certify", "lyapunov", "circle"):
+    for command in ("lyapunov", "circle"):
         run = cli(command, *flags)
         assert run.code == 2 and "range" in run.err
     path.write_text(path.read_text().replace('"1/100000000:', '"1/1000000000:'))

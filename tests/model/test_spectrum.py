@@ -256,3 +256,12 @@ def test_no_prime_hides_a_rank(monkeypatch):
 @pytest.mark.parametrize("x", [0.0, -0.0, 5e-324, -2.5e-310, 0.1, -1 / 3, 2.0**53 + 2, 9e38, 9e39])
 def test_a_double_is_read_exactly(x):
     assert symmetric([[1.0, x], [x, 1.0]]).rows[1][0] == fmpq(*x.as_integer_ratio())
+
+
+def test_floats_that_are_not_ieee_s_enclose_nothing(monkeypatch):
+    def refuse():
+        raise OutOfReach("another rounding mode")
+
+    assert spectrum.extremes_in_floats([[fmpq(1), fmpq(0)], [fmpq(0), fmpq(2)]], None)
+    monkeypatch.setattr(spectrum, "require_ieee", refuse)
+    assert spectrum.extremes_in_floats([[fmpq(1), fmpq(0)], [fmpq(0), fmpq(2)]], None) is None
