@@ -11,6 +11,7 @@ import verify
 from verify.checker import cells
 from verify.checker.adaptive.orbit_families import OrbitFamily
 from verify.checker.claims import branch
+from verify.checker.claims.periodic import Periodic
 from verify.checker.edge_coupling import minima
 from verify.core.results import decide
 from verify.model.motion import Motion
@@ -108,3 +109,11 @@ def test_a_threshold_needs_its_argument():
 @pytest.mark.parametrize(("loss", "mirrored"), [("w**2", False), ("w**4", False), (None, True)])
 def test_only_a_hessian_is_followed_through_the_mirror(loss, mirrored):
     assert verify.problem(None if loss else [[2]], loss=loss).mirrored == mirrored
+
+
+@pytest.mark.parametrize(
+    ("weights", "attracts", "minor"),
+    [(None, False, True), (None, True, False), ([1], False, False)],
+)
+def test_only_an_unstable_cycle_is_minor(weights, attracts, minor):
+    assert Periodic.minor.fget(SimpleNamespace(weights=weights, attracts=attracts)) == minor

@@ -108,3 +108,11 @@ def test_the_state_and_the_steps_are_limited(monkeypatch, limit):
     monkeypatch.setattr(work, limit, 0)
     with pytest.raises(Undecided, match="limit on work"):
         next(work.arithmetics(verify.problem([[2]]), 1, 192))
+
+
+def test_a_run_is_said_to_be_one_of_all_only_if_all_converge():
+    def grounds(loss):
+        problem = verify.problem(loss=loss, optimizer="gd", lr="0.5", x0="0.1")
+        return decide("run", problem, {"steps": 64}).conclusion.grounds
+
+    assert "every other start" in grounds("w**2") and "Within 64" in grounds("-cos(w)")

@@ -8,6 +8,7 @@ from tests.networks.test_guards import descent, network, repeated
 from verify.checker.networks import active, guesses, spectra
 from verify.checker.networks.matrices import Exacting, Large, Near
 from verify.core.results import decide
+from verify.losses.network import shifts
 from verify.model.errors import Undecided
 
 BOWL = descent(network(1, lambda w: w * w))
@@ -47,7 +48,7 @@ def test_a_size_near_overflow_counts_as_infinite():
 @pytest.mark.parametrize(
     ("form", "values"),
     [
-        ([[-1, 0.01], [0, -1]], [-1, -1]),
+        ([[-1, 1e-20], [0, -1]], [-1, -1]),
         ([[-1, 0], [0, -1]], [-1, 1]),
         ([[-1, 0], [0, 1]], [-1, -1]),
     ],
@@ -59,3 +60,10 @@ def test_a_false_hint_gives_no_count(monkeypatch, form, values):
     monkeypatch.setattr(np.linalg, "eigh", lambda _: (np.array(values, dtype=float), np.eye(2)))
     step = np.diag(np.where(form.diagonal() < 0, 2, 0.5))
     assert spectra.unstable_count(Near(step), Large()) is None
+
+
+def test_a_shift_is_followed_only_while_its_digits_are_few(monkeypatch):
+    loss = network(2, lambda w: repeated(w - w.apply("logsumexp"), "square", 1))
+    assert shifts._cancels.__wrapped__(loss, 0)
+    monkeypatch.setattr(shifts, "MAX_BITS", 0)
+    assert not shifts._cancels.__wrapped__(loss, 0)
