@@ -27,7 +27,7 @@ from tests.mutation.hypotheses import Hypotheses
 ROOT = Path(__file__).parents[2]
 LOG = ROOT / ".pytest_cache" / "mutants.jsonl"
 LIBRARIES = ("sympy", "numba", "scipy.linalg", "pydantic", "typer", "mpmath", "flint")
-UNTRUSTED = "core/hints.py model/progress.py checker/networks/guesses.py losses/network/builder.py"
+UNTRUSTED = "core/hints.py model/progress.py checker/networks/guesses.py"
 
 
 class Group(NamedTuple):

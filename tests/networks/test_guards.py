@@ -15,7 +15,7 @@ from verify.core.batches import FloatBalls
 from verify.core.float_balls import Balls
 from verify.core.results import decide
 from verify.engine.floats import Floats
-from verify.losses.network.builder import Builder
+from verify.files.builder import Builder
 from verify.losses.network.graph import Parameter
 from verify.losses.network.idle import active
 from verify.model.errors import OutOfReach, Undecided

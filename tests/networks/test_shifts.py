@@ -9,7 +9,7 @@ from flint import fmpq
 import verify
 from verify.certificates.certificate import Certificate
 from verify.core.results import decide, distinct
-from verify.losses.network.builder import Builder
+from verify.files.builder import Builder
 from verify.losses.network.graph import Parameter
 from verify.losses.network.shifts import free_parameters
 from verify.model.problem import Problem

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from verify.files.builder import Builder, Term
 from verify.files.operators import COPIES, OPERATORS, RESHAPES, unsupported
-from verify.losses.network.builder import Builder, Term
 from verify.losses.network.graph import Parameter
 from verify.losses.network.loss import Network
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from verify.losses.network.builder import Term
+from verify.files.builder import Term
 from verify.model.errors import InputError
 from verify.model.exact import rational
 

@@ -11,7 +11,7 @@ import verify
 from verify.checker.adaptive.energy import SIZE
 from verify.core.arb_balls import ARB
 from verify.core.results import decide
-from verify.losses.network.builder import Builder
+from verify.files.builder import Builder
 from verify.losses.network.graph import Parameter
 from verify.model.problem import Problem
 from verify.model.rules import q
