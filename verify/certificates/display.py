@@ -42,12 +42,12 @@ def _values(result: Result) -> list[str]:
     return [f"{label:{width}} {f'{relation} {shown}'.strip()}" for label, relation, shown in rows]
 
 
-def _wrap(paragraph: str, first: str = "", rest: str = "    ") -> str:
+def _wrap(paragraph: str, first: str = "") -> str:
     return textwrap.fill(
         paragraph,
         WIDTH,
         initial_indent=first,
-        subsequent_indent=rest,
+        subsequent_indent="    ",
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -1,7 +1,7 @@
 """Hessians with shape parameters: a spectrum turned by angles, and two coupled blocks.
 
-A parameter enters through a few exact `factors`. From those a family's `rows` are written once, for
-rationals, floats and balls; `number` makes such a scalar of a rational.
+A family's `factors` turns a parameter into exact numbers, such as a cosine and a sine. Its `rows`
+builds the Hessian from those, in rationals, floats or balls: `number` converts a rational to them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NoReturn
 
-from flint import arb, fmpq, fmpq_mat
+from flint import arb, fmpq
 
 from verify.core.arithmetic import Arithmetic, Matrix, Scalar, Vector
 from verify.losses.quadratic import MAX_DIMENSION, Quadratic, Rows, quadratic
@@ -85,13 +85,6 @@ class Turned:
         least, greatest = min(self.spectrum), max(self.spectrum)
         bounds = Extremes(Interval(least, least), Interval(greatest, greatest))
         return Quadratic(tuple(map(tuple, rows)), bounds, family)
-
-
-def diagonal(entries: tuple[fmpq, ...]) -> fmpq_mat:
-    matrix = fmpq_mat(len(entries), len(entries))
-    for i, entry in enumerate(entries):
-        matrix[i, i] = entry
-    return matrix
 
 
 @dataclass(frozen=True)

@@ -133,8 +133,13 @@ class Problem:
         return self.dimension * len(self.rule.state)
 
     @property
+    def scale(self) -> fmpq | int:
+        """The weights are `scale` times the position."""
+        return self["lr"] if self.rule.adaptive else 1
+
+    @property
     def transverse_size(self) -> int:
-        """The same, less the directions in which a singular Hessian lets the weights wander."""
+        """`size`, less the directions in which a singular Hessian lets the weights wander."""
         return self.size - (self.dimension - self.singular.rank if self.singular else 0)
 
     @property
@@ -181,8 +186,8 @@ class Problem:
 
     @property
     def quadratic(self) -> "Quadratic | None":
-        """The loss as ½xᵀAx, if the optimizer cannot tell it from that, with x measured from the
-        minimum. A decay that pulls towards some other point can."""
+        """The loss as a definite ½xᵀAx, with x measured from the minimum, if the optimizer acts the
+        same on that. It does not if a decoupled decay pulls towards some other point."""
         return self.loss.quadratic if self.semidefinite else None
 
     @property

@@ -71,7 +71,7 @@ def prove_network_rest(problem: Problem, state: ndarray) -> Result:
 
 def prove_network_minimum(problem: Problem, state: ndarray) -> Result:
     """`threshold`, at the minimum downhill from a state or a position."""
-    position, scale = state[: problem.dimension], problem["lr"] if problem.rule.adaptive else 1
+    position, scale = state[: problem.dimension], problem.scale
     return _proved(
         "threshold", problem, lambda: _witness(problem, position, Critical, "minimum", scale)
     )

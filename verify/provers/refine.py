@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from flint import acb_mat, arb, arb_mat, ctx
 
-from verify.core.arb_balls import column, largest
+from verify.core.arb_balls import ARB, column, largest
 from verify.core.stein import Frame, unstable_count
 from verify.core.values import TINY
 from verify.core.zeros import Function, Jacobian, unique_zero
@@ -21,10 +21,6 @@ MAX_PRECISE_FRAME = 40
 def text(value: arb, digits: int | None = None) -> str:
     """The midpoint as a decimal, by default to the working precision."""
     return spell(to_decimal(value.mid().fmpq(), digits or ctx.dps))
-
-
-def floats(matrix: arb_mat) -> np.ndarray:
-    return np.array(matrix.tolist(), dtype=float)
 
 
 def polish(function: Function, jacobian: Jacobian, guess: Sequence[Any]) -> list[arb]:
@@ -108,7 +104,7 @@ def _float_frame(matrix: arb_mat, noise: np.ndarray) -> dict[str, Any]:
     from scipy.linalg import matrix_balance
 
     with np.errstate(invalid="ignore"):  # SciPy casts even huge scales to integers, and drops them
-        balanced, (scales, _) = matrix_balance(floats(matrix), permute=False, separate=True)
+        balanced, (scales, _) = matrix_balance(ARB.floats(matrix), permute=False, separate=True)
     values, rows = left_eigenvectors(balanced + noise)
     order = np.argsort(-np.abs(values), kind="stable")
     return {"rows": (rows[order] / scales).tolist(), "unstable": int(np.sum(np.abs(values) > 1))}

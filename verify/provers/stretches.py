@@ -18,7 +18,7 @@ from verify.core.values import about, at_least
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.exact import Interval, rational, show, to_decimal
 from verify.model.progress import task, tick
-from verify.provers.refine import floats, polish, stability_frame, text
+from verify.provers.refine import polish, stability_frame, text
 
 DIGITS = 22
 # Relative lengths of a stretch.
@@ -144,7 +144,7 @@ def _balanced_frame(matrix: arb_mat) -> dict[str, Any]:
         raise Undecided(MARGINAL)
     basis = arb_mat(Frame.model_validate(frame).rows)
     turned = basis * matrix * basis.inv()
-    middle = floats(turned)
+    middle = ARB.floats(turned)
     harm = np.array([[float(entry.rad()) for entry in row] for row in turned.tolist()])
     # The two rows of a complex eigenvalue must keep a common scale.
     together = np.abs(middle + middle.T) < 1e-3 * np.abs(middle - middle.T)

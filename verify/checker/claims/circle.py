@@ -85,8 +85,7 @@ def check(problem: Problem, witness: Witness) -> AttractingCircle:
     turns = ball(witness.rotation, slip) * steps / (2 * arb.pi())
     rotation = turns - turns.mid().floor()
     hull = [_hull(pieces[0], i) for i in range(problem.dimension)]
-    swing = max(high - low for low, high in hull) / 2 + witness.radius
-    swing *= problem["lr"] if problem.rule.adaptive else 1
+    swing = (max(high - low for low, high in hull) / 2 + witness.radius) * problem.scale
     boxes = [curves.K[0].on(origin, 1).middle[0], *(box for box, _ in pieces[0])]
     points = [[ball(x, witness.radius) for x in box.entries()] for box in boxes]
     return AttractingCircle(problem, witness.radius, steps, rotation, points[0], points, swing)

@@ -85,8 +85,7 @@ class IsolatedCycle(TwoCycle):
 
     @property
     def _motion(self) -> str:
-        rule = self.problem.rule
-        scale = self.problem["lr"] if rule.adaptive else 1
+        rule, scale = self.problem.rule, self.problem.scale
         here, there = ([scale * x for x in position] for position in self.positions)
         weights = "the look-ahead weights" if u in rule.state else "the weights"
         return f"{weights} alternate between about {_places(self.problem, here, there)}"

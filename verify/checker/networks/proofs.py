@@ -109,7 +109,7 @@ def loss_name(problem: Problem) -> str:
 
 
 def set_aside(problem: Problem, idle: int | None) -> str:
-    """What a result about a network does not see."""
+    """The sentences that exclude idle weights and free parameters from a result."""
     names = " or of ".join(own.name for own in free_parameters(problem))
     left_out = f"Leave out the weights that only ever meet zeros in the data ({idle} of them). "
     shifted = (
@@ -130,13 +130,12 @@ class Minimum(NamedTuple):
 
 
 def check_minimum(problem: Problem, point: Sequence[fmpq], radius: fmpq) -> Minimum:
-    """The point is in weights."""
+    """Prove that the box holds a strict minimum. It is given in weights, and not normalized."""
     loss = Active(problem)
     centre = _centre(loss, point, radius, problem.dimension)
 
     def attempt(balls: Exacting) -> Minimum:
-        G = Map(loss.problem, balls)
-        scale = problem["lr"] if problem.rule.adaptive else 1
+        G, scale = Map(loss.problem, balls), problem.scale
         X = _isolated(Critical(G), loss, [x / scale for x in centre], radius / scale, balls)
         bowl = _plus(G.hessian(X), [(pin, pin, 1) for pin in loss.pins], balls)
         require(is_definite(bowl, balls), "the critical point is not shown to be a minimum")
@@ -220,7 +219,7 @@ def _plus(matrix: Matrix, terms: Sequence[tuple[int, int, int]], balls: Exacting
 def _isolated(
     equation: Any, loss: Active, centre: Sequence[Any], radius: fmpq, balls: Exacting
 ) -> list[arb]:
-    """The box of Krawczyk's test, once it has passed. A smaller one would need new Hessians."""
+    """Prove that the box holds one zero, and return the whole box, whose Hessians are cached."""
     boxes, equation = [], Pinned(equation, loss.pins, list(map(arb, centre)))
 
     def jacobian(box: list[arb]) -> Any:

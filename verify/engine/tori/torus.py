@@ -19,6 +19,7 @@ from verify.model.problem import Problem
 TOLERANCES = {1: 1e-14, 2: 1e-11}  # by the number of angles
 # A share of the whole range. With it the counts are those of the paper's figures.
 LARGE_SWING = 0.4
+CANDIDATES = 6  # the nodes from which a nearest point is sought
 # The paper's offsets, as shares of the spacing of the grid on which errors are measured.
 OFFSETS = (math.sqrt(2) / 10, 0.371, (math.sqrt(5) - 1) / 2)
 
@@ -206,17 +207,17 @@ def checked_tolerance(tolerance: float | None, rank: int) -> float:
     return tolerance
 
 
-def _distance(values: np.ndarray, states: np.ndarray, candidates: int = 6) -> np.ndarray:
+def _distance(values: np.ndarray, states: np.ndarray) -> np.ndarray:
     """Gauss–Newton from several of the nearest nodes, since strands may run close together."""
     rank, size = values.ndim - 1, values.shape[-1]
-    nearest = KDTree(values.reshape(-1, size)).query(states, candidates)[1].ravel()
+    nearest = KDTree(values.reshape(-1, size)).query(states, CANDIDATES)[1].ravel()
     angles = np.column_stack(np.unravel_index(nearest, values.shape[:-1])) / values.shape[:-1]
     jet = fourier.jet(values)
-    targets, best = np.repeat(states, candidates, axis=0), np.full(len(nearest), np.inf)
+    targets, best = np.repeat(states, CANDIDATES, axis=0), np.full(len(nearest), np.inf)
     for _ in range(8):
         found = fourier.evaluate(jet, angles).reshape(len(angles), rank + 1, size)
         gaps = targets - found[:, 0]
         best = np.minimum(best, np.linalg.norm(gaps, axis=1))
         move = transform(np.linalg.pinv(found[:, 1:].swapaxes(1, 2)), gaps) / (2 * np.pi)
         angles += np.clip(move, -1 / np.array(values.shape[:-1]), 1 / np.array(values.shape[:-1]))
-    return best.reshape(-1, candidates).min(axis=1)
+    return best.reshape(-1, CANDIDATES).min(axis=1)
