@@ -1,5 +1,5 @@
-"""Checking a certificate again. Only its problem, claims and witnesses are believed to be meant;
-nothing in it is believed to be true."""
+"""Checking a certificate again. Each result is derived anew from its problem, claim and witness;
+nothing that the file states is believed."""
 
 import json
 from collections.abc import Sequence

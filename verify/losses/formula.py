@@ -76,7 +76,7 @@ class Formula(Loss):
 
     @cached_property
     def even(self) -> bool:
-        """Only if that is visible."""
+        """Only if SymPy sees that x ↦ −x changes neither the formula nor its guards."""
 
         def mirrors(part: Expr, sign: int = 1) -> bool:
             image = part.xreplace({x: -x for x in self.variables})

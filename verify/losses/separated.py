@@ -62,7 +62,7 @@ def floor_in_floats(
 
 
 def _below_second(matrix: arb_mat, values: np.ndarray, vectors: np.ndarray, level: float) -> arb:
-    """The same with one eigenvalue spared, and a Z of integers, which is multiplied in tiles."""
+    """As `floor_in_floats` with `spared` = 1, but exactly: Z is rounded to scaled integers."""
     factor, size = _factor(values, vectors, level), len(values)
     unit = 2.0 ** (np.frexp(abs(factor).max())[1] - FACTOR_BITS)
     whole, cuts = np.round(factor / unit).astype(np.int64), tiles(size)

@@ -100,7 +100,7 @@ class Singular(Semidefinite):
 
 
 def hessian(entries: Sequence[Sequence[Any]], decay: fmpq, notes: list[str]) -> Semidefinite:
-    """The loss with the user's Hessian plus decay·I. If that is mended, `notes` say so."""
+    """The loss with the user's Hessian plus decay·I. If it must be rounded, `notes` say so."""
     rows, symmetrized, floats = symmetric(entries, decay)
     try:
         return replace(_exactly(rows, floats), symmetrized=symmetrized, decay=decay)  # type: ignore[type-var]

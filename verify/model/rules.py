@@ -37,28 +37,31 @@ SYMBOLS = {
 
 
 class Argument(Enum):
-    """What docs/claims/ argues from the algebra of particular rules."""
+    """Facts about particular rules, proved in docs/claims/. A claim asks for those it needs."""
 
     # A minimum at which the rule can rest loses stability once, through the multiplier −1.
-    # The critical curvature and the critical learning rate are monotone in each setting.
+    # The critical sharpness and the critical learning rate are monotone in each setting.
     THRESHOLD = auto()
     # On every two-cycle the gradient changes sign, and so does each variable but the position and
     # the memory. The gain of an adaptive rule falls strictly as |q| grows.
     ALTERNATION = auto()
-    # The rule's derivatives at |q| decide stability even where a coordinate has no gradient.
+    # The rule's derivatives at |q| decide stability even where a coordinate's gradient is zero.
     COORDINATES_AT_REST = auto()
-    # It has ALTERNATION, or else this holds at each coordinate with no decoupled decay: if the
-    # buffers return after two steps, then those steps cancel exactly if the gradients do.
+    # A network's orbits do not drift along its free parameters. That follows from ALTERNATION, or
+    # from this, at each coordinate with no decoupled decay: if the buffers return after two steps,
+    # then those steps cancel if and only if the gradients do.
     SHIFTS = auto()
-    # It is one of the linear methods of the edge coupling.
+    # It is gradient descent, heavy ball or Nesterov, and so a linear map on a quadratic.
     LINEAR = auto()
-    # It has the normal form of RMSProp and Adam, in which a settled step saturates.
+    # Its two-cycles on a quadratic have the normal form of census.md, as for RMSProp and Adam.
     SATURATION = auto()
-    # It is RMSProp's descent, which converges from every start up to h*, and is trapped above it.
+    # It is plain RMSProp: on a quadratic every run converges up to h*, and is bounded above it.
     DESCENT = auto()
-    # Its memory is a mean of squared gradients, and its step a running sum of gradients over that.
+    # The bounds of mean-gradient.md apply: its memory is a running mean of squared gradients, and
+    # its step a running sum of gradients divided by the root of that.
     ENERGY = auto()
-    # Its step is a running sum of gradients, each over a divisor no less than that at rest.
+    # The closed form of safe-rate.md applies: its step is a running sum of gradients, each divided
+    # by at least c.
     DAMPING = auto()
     # It is the very optimizer of The Dynamics of RMSProp Beyond the Stability Threshold.
     PAPER = auto()
@@ -79,7 +82,7 @@ class Rule:
     defaults: dict[str, str] = field(compare=False)  # PyTorch's
     options: tuple[str, ...] = ()  # the switches that are on
     corrected: tuple[Expr, ...] | None = None
-    # No copy has these, so a variant starts with none.
+    # `replace` does not copy these, so a variant of a rule starts with none.
     arguments: frozenset[Argument] = field(default=frozenset(), init=False)
 
     def argued(self, covered: Mapping[Argument, Iterable[str]]) -> "Rule":
@@ -135,7 +138,8 @@ class Rule:
 
     @cached_property
     def translates(self) -> bool:
-        """Whether moving the loss only moves the runs, as the step never looks at the position."""
+        """Whether a step sees the position only through q, so that moving the loss moves the runs.
+        A decoupled decay breaks that."""
         position, *others = self.update
         return not any(new.has(self.state[0]) for new in (position - self.state[0], *others))
 

@@ -1,4 +1,4 @@
-"""An energy of RMSProp or Adam, and the one inequality a coordinate that makes it fall.
+"""An energy of RMSProp or Adam, and the inequalities in one coordinate that make it fall.
 
 The symbols are those of docs/claims/mean-gradient.md.
 """
@@ -26,7 +26,7 @@ ENERGY = Theorem("an energy that falls bounds every run", "docs/claims/mean-grad
 # Runs only tend to the exact bounds on their steps. They come to obey slightly wider ones.
 SLACK = 1 + fmpq(1, 10**6)
 MAX_PIECES, MAX_COST = 50_000, 2 * 10**9
-# A divisor that grows by more than the inverse of this earns no more from the logarithm.
+# In inequality (4), −ln ρ is replaced by the smaller −ln max(ρ, LEAST_RATIO).
 LEAST_RATIO = fmpq(1, 50)
 # Linear forms: an auxiliary variable e, the state (s, y), and the next y.
 e, s, y, y_next = (arb_mat([row]) for row in identity(4).tolist())
@@ -110,7 +110,7 @@ class Step:
         return [list(map(arb, column)) for column in zip(*self.limits)]
 
     def weighted(self, weights: Sequence[arb]) -> list[arb]:
-        """The a and b of a sum of the limits."""
+        """The coefficients of s² and y² in the sum of the `limits` with these weights."""
         return [sum(map(mul, weights, column)) for column in self._limits]
 
     @cached_property
@@ -133,7 +133,8 @@ def _root(x: arb) -> arb:
 class Energy(NamedTuple):
     """λf + Σ [n·N(s, y) + D·(R(s, y) − K ln n)], and the multipliers that show it to fall.
 
-    N is α + P, plus the room that each limit leaves, times its entry of `a`.
+    N is α + P + Σaⱼ(1 − Eⱼ), where Eⱼ ≤ 1 are the limits. `nu` gives the multiples of 1 − Eⱼ that
+    are subtracted from the inequalities, and `xi` the coefficients of ξ.
     """
 
     C: arb
@@ -194,7 +195,7 @@ class Inequality(NamedTuple):
 
 
 def inequalities(step: Step, V: Energy, rate: Any, rho: arb) -> Iterator[Inequality]:
-    """The parts of the inequality that grow with n′ and with D. Both are linear in V."""
+    """Inequalities (3) and (4) of the page, at each corner of the ranges. Both are linear in V."""
     jump, P = (1 - step.beta.high * square(rho)).nonnegative_part(), V.shape(step)
     kappa = V.kappa if step.exact else V.kappa + V.weight / 2
     k = [a + b * jump for a, b in zip(V.xi[:3], V.xi[3:])]

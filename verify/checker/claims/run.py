@@ -187,7 +187,8 @@ def _period(steps: Steps, state: Box, longest: int) -> int:
 
 
 def _in_valley(steps: Steps, squares: Squares, run: Tracker, last: bool) -> dict[str, Any]:
-    """The limit is known only to within what is left to travel, so go on while that shows."""
+    """Convergence to a zero of a sum of squares. The limit is known only to within the distance
+    left to travel, so before the `last` step this fails until that distance is negligible."""
     valley, position = Valley(steps, squares), run.centre[: steps.problem.dimension]
     reach = largest(valley.limit(run.centre, run.radii, run.age))
     narrowest = limits.NARROWEST * size_of(position)

@@ -19,7 +19,7 @@ MAX_SIZE, MAX_COST, MAX_ENTRIES = 6500, 2 * 10**11, 2 * 10**10
 
 
 class Active(Loss):
-    """For one check, in an arithmetic of matrices.py. It computes nothing twice."""
+    """Made for one check, in an arithmetic of matrices.py. It caches each evaluation."""
 
     def __init__(self, problem: Problem) -> None:
         network = problem.loss.network
@@ -68,7 +68,7 @@ class Active(Loss):
         return whole
 
     def unshifted(self, position: Sequence[Any]) -> list[Any]:
-        """The same for every shift of a position: each free parameter less its first entry."""
+        """The position with each free parameter less its first entry, which no shift changes."""
         first = {i: position[each[0]] for each in self.free for i in each}
         return [x - first[i] if i in first else x for i, x in enumerate(position)]
 

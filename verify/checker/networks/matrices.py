@@ -139,8 +139,8 @@ class Large(Exacting):
         return [ball(x, spread) for x in (Balls.exact(matrix.middle) @ entries).to_arb()]
 
     def hessian(self, network: Network, x: Vector, kept: ndarray) -> Near:
-        """In plain floats. One pass in balls, along the sum of all directions and with the sizes
-        of all factors, has radii that bound the sum of the errors in each row."""
+        """Computed in plain floats. One more pass in float balls bounds the sum of the errors in
+        each row: see "The Hessian" in docs/claims/networks.md."""
         tape = network.tape(FloatBalls(1), Balls.enclosing(x))
         plain = tape.recast(Tensors(self), lambda factor: np.array(factor.middle, order="C"))
         middle = network.hessian_on(plain)[np.ix_(kept, kept)]

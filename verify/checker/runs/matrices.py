@@ -23,7 +23,8 @@ class Matrices(BallArithmetic):
     trusted: Sequence[Theorem] = ()
 
     @abstractmethod
-    def taken(self, vector: Sequence[arb]) -> Vector: ...
+    def taken(self, vector: Sequence[arb]) -> Vector:
+        """A vector of Arb's, in this arithmetic."""
 
     @abstractmethod
     def times(self, matrix: Matrix, vector: Box) -> Box: ...

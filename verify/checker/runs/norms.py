@@ -24,8 +24,8 @@ DOUBLINGS = 50
 
 
 class Norm:
-    """The greater of ‖axes⁻¹·e‖₂, with the `resting` entries of e cleared, and of the greatest
-    of those entries over `memory`."""
+    """‖e‖ = max(‖axes⁻¹·e₁‖₂, ‖e₂‖∞/memory), where e₂ is the part of e in the `resting` entries,
+    and e₁ the rest."""
 
     def __init__(self, balls: Matrices, axes: Matrix, resting: list[bool]) -> None:
         self.balls, self.axes, self.resting, self.memory = balls, axes, resting, arb(1)
@@ -108,7 +108,7 @@ def links(balls: Matrices, jacobians: Sequence[Matrix], resting: list[bool]) -> 
 
 
 def _memory_weight(before: Norm, J: Matrix) -> arb:
-    """Twice the size at which the other entries could hold a resting memory."""
+    """ω: twice the size that a resting memory can keep while the other entries have norm 1."""
     fed = before.balls.reach(J, before.moving)
     kept = before.balls.reach(J, before.at_rest([arb(1)] * len(fed)))
     return 2 * largest(before.at_rest(fed)) / (1 - largest(before.at_rest(kept)))

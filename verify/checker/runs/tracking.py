@@ -17,7 +17,8 @@ DIVERGED = 10**100
 class Tracker:
     """The run is at centre + size·u + b, with (v·u)² ≤ vᵀ·shape·v for every v, and |b| ≤ loose.
 
-    Only the rough memories are loose. `radii` bound the whole error.
+    After the first step, `loose` is zero except at memories near zero (`Slopes.rough`). `inner`
+    bounds each entry of size·u, and `radii` the whole error. See docs/claims/run.md.
     """
 
     def __init__(self, steps: Steps) -> None:

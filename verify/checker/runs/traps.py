@@ -18,8 +18,8 @@ from verify.model.errors import Undecided
 from verify.model.problem import Problem
 
 BITS = 192
-# Relative to the state: when Newton's method stops, and the least width of a stated orbit, which
-# hides what depends on hints.
+# Relative to the state: the residual at which Newton's method stops, and the least width of a
+# stated orbit, so that its digits do not depend on the floats of one machine.
 POLISHED, MARGIN = arb(2) ** -150, arb(2) ** -100
 # A memory below this share of ε is treated as at rest.
 RESTING = arb(2) ** -24

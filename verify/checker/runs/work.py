@@ -8,7 +8,7 @@ from verify.model.errors import OutOfReach
 from verify.model.problem import Problem
 
 MAX_SIZE, MAX_STEPS, MAX_BITS, MAX_PERIOD = 2500, 10**6, 2**14, 1024
-# Of one matrix for each point of a cycle. A proof keeps about ten of those.
+# The limit on period × size². A proof keeps about ten matrices for each point of a cycle.
 MAX_ENTRIES = 2 * MAX_SIZE**2
 # In microseconds of one core, very roughly.
 MAX_WORK = 2 * 10**9
@@ -36,7 +36,7 @@ def affordable_steps(problem: Problem, bits: int, work: float = MAX_WORK) -> int
 
 
 def arithmetics(problem: Problem, steps: int, bits: int) -> Iterator[Matrices]:
-    """Those to try in turn: Arb follows floats if that is cheap."""
+    """The arithmetics to try in turn. If float balls fail, Arb is tried where it is cheap."""
     if problem.size > MAX_SIZE or steps > affordable_steps(problem, bits):
         raise OutOfReach(f"{steps:,} steps of this size at {bits:,} bits pass the limit on work")
     if floats := prefers_floats(problem) and not ARB_ONLY.get():

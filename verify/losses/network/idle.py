@@ -13,6 +13,8 @@ NONLINEAR = {*SMOOTH, *KINKED, "logsumexp"}
 
 
 class Marks(Tensors):
+    """Tensors of 0 and 1, for `Pattern`."""
+
     def matmul(self, a: Tensor, b: Tensor) -> Tensor:
         return a.astype(bool) @ b.astype(bool)  # `--arb-only` does not trust BLAS
 

@@ -23,8 +23,8 @@ from verify.model.exact import LARGEST, store
 from verify.model.loss import Loss, Squares
 from verify.model.progress import task
 
-# Directions are taken so many at a time that no tensor has more entries than the first of these,
-# and all together have no more than the second.
+# Directions are taken in blocks, so that no tensor has more than BLOCK entries, and all together
+# have no more than BLOCKS.
 BLOCK, BLOCKS = 2**17, 2**22
 
 
@@ -179,7 +179,7 @@ class Network(Loss):
             if node.op == "multiply" and any(numbers):
                 scale *= numbers[0] or numbers[1]
                 node = self.nodes[node.inputs[bool(numbers[0])]]
-            elif node.op in ("sum", "reshape", "permute"):
+            elif node.op in convex.MOVES:
                 node = self.nodes[node.inputs[0]]
             else:
                 return None
@@ -193,6 +193,7 @@ class Network(Loss):
         return Squares(weights, self.residuals, self.residual_jacobian)
 
     def number(self, k: int) -> fmpq | None:
+        """The value of node k, if it is a constant number."""
         while self.nodes[k].op == "reshape":
             k = self.nodes[k].inputs[0]
         return self.nodes[k].number if self.nodes[k].op == "number" else None

@@ -26,7 +26,7 @@ BILINEAR = ("multiply", "matmul")
 
 
 class Tape:
-    """Every value has the batch's axes, and one of length 1 for directions, before its own."""
+    """A network evaluated at x. A value's axes are the batch's, one for directions, and its own."""
 
     def __init__(self, network: "Network", t: Tensors, x: Tensor) -> None:
         if network.has_subnormals:  # even Arb misreads them where floats flush
