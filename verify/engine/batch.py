@@ -128,7 +128,7 @@ def slices(count: int, entries: int, at_once: int = ENTRIES_AT_ONCE) -> Iterator
 
 
 def batch_of(cells: Cells) -> Batch:
-    """Its Hessians are the exact ones to within rounding; forming those would outlast the runs."""
+    """A grid's cells as a batch. Its Hessians are formed in floats, since exact ones are slow."""
     settings, hessians = cells.settings(Floats()), cells.hessians(Floats())
     if hessians is not None:
         hessians = (hessians + hessians.mT) / 2

@@ -65,7 +65,7 @@ def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def explored_minima(exploration: Exploration) -> np.ndarray:
-    """Several claims need them."""
+    """The minima found from an exploration's runs. They are cached, since several claims ask."""
     return find_minima(exploration.system, midpoints(exploration))
 
 

@@ -40,7 +40,7 @@ class Stage:
 
 
 def stages(system: System, steps: int, watch: Watch) -> Iterator[Stage]:
-    """The first needs no kernel, so a run that has arrived already does not wait for one."""
+    """The run, stage by stage. The first needs no compiled kernel, in case the run has arrived."""
     yield (stage := Stage(system, WINDOW, _first_states(system)))
     ensemble = stage.ensemble(0, watch)
     while stage.finite and stage.steps + WINDOW < steps:

@@ -36,7 +36,7 @@ def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray:
 def _advance(
     cost: np.ndarray, axes: np.ndarray, miss: np.ndarray, slack: np.ndarray, dual: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """A step straight for the optimum shows how far to aim, and what Newton's method leaves out."""
+    """One step: a predictor aimed at the optimum gives the centring, and the corrector's term."""
     inverse, flat = np.linalg.inv(slack), axes.reshape(len(cost), -1)
     normal = flat @ (dual @ axes @ inverse).reshape(len(cost), -1).T
 

@@ -109,7 +109,7 @@ def _shape(member: Any) -> tuple[int, ...]:
 
 
 def _mat(data: bytes, dropped: list[str]) -> Any:
-    """In a process of its own, since a damaged file can crash SciPy's reader."""
+    """Read a MATLAB file, in a process of its own, since a damaged one can crash SciPy's reader."""
     from scipy.io import loadmat, whosmat
 
     with Processes(1) as apart:

@@ -126,7 +126,8 @@ def _autograd(objective: Objective, inputs: Any, named: dict[str, Any]) -> tuple
 
 
 def _compare(network: Network, objective: Objective, inputs: Any, named: dict[str, Any]) -> None:
-    """Beside the weights, where the gradient is not all cancellation and no unit is on a kink."""
+    """Test the graph against autograd. That is done near the weights, and not at them, where the
+    gradient may be mere rounding or a unit may be on its kink."""
     generator = torch.Generator().manual_seed(0)
     moved = {
         name: p.detach() + torch.randn(p.shape, generator=generator).to(p) / 64

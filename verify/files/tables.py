@@ -84,7 +84,8 @@ def _split(lines: list[str], delimiter: str) -> Table:
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[bool, int, int]:
-    """A mark that no number holds wins; then the most text in rows; then, for 1×1, in a cell."""
+    """Ranks a separator. One that occurs in no number is best; then the one that puts the most text
+    in rows, or for a 1×1 matrix in a cell."""
     rows = _split([line[:2000] for line in lines], delimiter)
     entries = [list(filter(_ENTRY.fullmatch, row)) for row in rows]
     longest = max((len(cell) for row in entries for cell in row if cell[0] != ","), default=0)

@@ -43,7 +43,7 @@ def worker_count(workers: int | None) -> int:
 
 
 def worth_processes(problem: Problem, batched: int, alone: int = 0) -> bool:
-    """Whether they are, for so many cells in batches and so many in Arb."""
+    """Whether to start processes, to prove so many cells in batches and so many in Arb."""
     if problem.loss.network:
         return (batched + alone) * (problem.loss.cost + NETWORK_OVERHEAD) >= WORTH_FOR_NETWORKS
     cost = max(1, problem.dimension**2 / 9) * (1 if problem.loss.scale_free else 10)

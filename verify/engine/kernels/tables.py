@@ -116,7 +116,7 @@ def table_of(loss: Loss) -> Table | None:
 
 
 def operations(loss: Loss) -> int:
-    """In a gradient that is traced. A quadratic's and a network's are not, and are slow to hash."""
+    """How many operations the traced gradient has. A quadratic's or a network's is not traced."""
     return 0 if loss.network or (loss.stand_in and loss.semidefinite) else _operations(loss)
 
 

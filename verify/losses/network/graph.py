@@ -1,15 +1,6 @@
 """The graph: a list of nodes, each a tensor computed from earlier ones. It may be untrusted.
 
-| `op` | Inputs | Its value |
-| --- | --- | --- |
-| weights, data | 0 | The parameter, or the array of data, whose index is `ints[0]` |
-| number | 0 | `number`, with no axes |
-| add, multiply | 2 | Entry by entry. The ranks are equal, and an axis of length 1 is repeated |
-| matmul | 2 | The product of two matrices |
-| sum | 1 | Over the axes `ints`, which stay with length 1 |
-| reshape, permute | 1 | To the shape `ints`, row by row; or with its axes in the order `ints` |
-| logsumexp | 1 | log Σ exp over the last axis, which stays with length 1 |
-| a name in functions.py | 1 | That function of each entry |
+"The file" in docs/networks.md says what each `op` computes.
 """
 
 import re
