@@ -10,7 +10,8 @@ from verify import InputError
 from verify.core.float_balls import Balls
 from verify.core.results import decide
 from verify.losses import separated, singular, spectrum
-from verify.losses.quadratic import quadratic, symmetric
+from verify.losses.parser import MAX_VARIABLES
+from verify.losses.quadratic import MAX_IN_ARB, quadratic, symmetric
 from verify.losses.separated import floor_in_floats, least_eigenvalue
 from verify.losses.spectrum import count_above, exact_count_above, extremes_in_floats
 from verify.losses.triangles import nearest_floats
@@ -121,6 +122,11 @@ def test_a_result_says_that_its_hessian_trusted_floats(monkeypatch):
     monkeypatch.setattr("verify.losses.spectrum.Balls", None)
     audit = verify.check(certificate, arb_only=True)
     assert audit.holds and not audit.trusts_floats
+
+
+def test_no_formula_is_large_enough_for_floats():
+    """It keeps its quadratic between checks, and would not say that this trusted floats."""
+    assert MAX_VARIABLES <= MAX_IN_ARB
 
 
 def test_every_tile_of_the_error_is_bounded(monkeypatch):

@@ -61,6 +61,19 @@ def test_an_honest_survey_holds_and_so_does_a_slice(honest, check):
     assert "Holds: 1 proved" in check(honest.data.isel(lr=[2, 1]).transpose("eps", ...)).out
 
 
+def test_a_check_says_that_it_trusted_floats(honest, check):
+    assert "trusted IEEE floats" in check(honest.data).out
+    assert "floats" not in check(honest.data, "--arb-only").out
+
+
+def test_arb_alone_encloses_the_hessian_of_each_cell(monkeypatch):
+    problem = verify.problem(example="paper-4d", lr="1e-9")
+    found = survey(problem, "coupling=0.05:0.1:2", certify=True, workers=1)
+    monkeypatch.setattr("verify.losses.quadratic.MAX_IN_ARB", 0)
+    monkeypatch.setattr("verify.losses.spectrum.Balls", None)
+    assert verify.check(found, arb_only=True).proved == 2
+
+
 def test_checking_loads_neither_numba_nor_scipy_nor_the_engine(honest, tmp_path):
     honest.save(tmp_path / "survey.nc")
     code = "import sys, verify; assert verify.check('survey.nc'); print(*sys.modules)"

@@ -21,7 +21,7 @@ from verify.core.batches import FloatBalls
 from verify.core.equations import Pair, Reduced, Rest
 from verify.core.inertia import require_definite
 from verify.core.maps import Map
-from verify.core.results import PRECISIONS, Result, decide
+from verify.core.results import PRECISIONS, Result, decide, ruling_out_floats
 from verify.core.stein import require_contracting
 from verify.core.zeros import unique_zero
 from verify.losses.families import Hessians
@@ -61,16 +61,17 @@ def check_cells(
                 tick()
                 left[batch] = ~in_floats(cells.take(batch), kind, states[batch], radius)
     numbers = np.flatnonzero(left).tolist()
-    for k, problem in zip(numbers, cells.problems(numbers)):
-        tick()
-        if motion[k] not in PROVABLE:
-            reason: str | None = f"no cell of the class {Motion(motion[k]).label} can be proved"
-        elif states is None or witnesses[k] != "":
-            reason = _by_text(problem, motion[k], str(witnesses[k]), arb_only)
-        else:
-            reason = _in_arb(problem, motion[k], states[k])
-        if reason is not None:
-            failures[k] = reason
+    with ruling_out_floats(arb_only):  # a cell may have a Hessian of its own to enclose
+        for k, problem in zip(numbers, cells.problems(numbers)):
+            tick()
+            if motion[k] not in PROVABLE:
+                reason: str | None = f"no cell of the class {Motion(motion[k]).label} can be proved"
+            elif states is None or witnesses[k] != "":
+                reason = _by_text(problem, motion[k], str(witnesses[k]), arb_only)
+            else:
+                reason = _in_arb(problem, motion[k], states[k])
+            if reason is not None:
+                failures[k] = reason
     return failures
 
 

@@ -31,10 +31,16 @@ class SurveyAudit(Audit):
     grid: Grid
     confirmed: dict[str, int]
     stretches: list[Stretch]  # of those cells
+    arb_only: bool
 
     @property
     def proved(self) -> int:
         return sum(self.confirmed.values())
+
+    @property
+    def trusts_floats(self) -> bool:
+        """Cells keep no record of it, so this is whether they were free to."""
+        return not self.arb_only
 
     def to_dict(self) -> dict[str, Any]:
         return {"holds": self.holds, "faults": self.faults, "certified": self.proved}
@@ -91,7 +97,7 @@ def audit_survey(data: Contents, workers: int | None = None, arb_only: bool = Fa
         faults.append(f"and {len(failures) - LISTED_FAULTS:,} more cells do not hold")
     confirmed = dict(zip(CLASSES, counts.tolist()))
     proved = [stretch for stretch in stretches(grid, motion, holds) if stretch.proved]
-    return SurveyAudit(Certificate(grid.problem, []), faults, grid, confirmed, proved)
+    return SurveyAudit(Certificate(grid.problem, []), faults, grid, confirmed, proved, arb_only)
 
 
 def failing_cells(
