@@ -62,6 +62,16 @@ def test_what_was_proved_is_kept_wherever_the_limit_falls(clock):
     assert len(whole) == 2 and counts >= {0, 1}
 
 
+def test_prove_returns_a_certificate_at_the_limit_of_a_block(clock):
+    problem = verify.problem(**WELLS | {"lr": "0.01:0.02"})  # its search works on one corner
+    for limit in itertools.count(1):
+        with watch(1.15**limit):
+            *_, last = verify.prove("threshold", problem)
+        if last.proved:
+            break
+        assert "time limit" in last.statement
+
+
 def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):
     def endless(problem, exploration):
         while True:

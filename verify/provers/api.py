@@ -61,7 +61,10 @@ def prove(
             found = [undecided(claim, problem, reason)]
         except OutOfTime as stop:
             found = [*stop.kept, undecided(claim, problem, stop)]
-    results = [_about(problem, result) for result in found]
+    try:
+        results = [_about(problem, result) for result in found]
+    except OutOfTime as stop:  # the limit of an enclosing watch leaves no time for that
+        results = [undecided(claim, problem, stop)]
     return Certificate(problem, results or [undecided(claim, problem, "the search found none")])
 
 
