@@ -66,6 +66,7 @@ class Draft:
         self.stride = saddle.stride * saddle.run.step.steps
         self.loops: list[dict[str, Any]] = []
         self.doors: list[list[list[arb]]] = []
+        self.crowded = False  # whether a loop has closed, but too near another
 
     def sift(self, orbits: Iterable[tuple[np.ndarray, int]]) -> Iterator[bool]:
         """Add each orbit, from its half of the hub, that the checker would accept as a loop."""
@@ -98,6 +99,7 @@ class Draft:
                 self.loops.append(loop)
                 self.doors.append(doors)
                 return True
+            self.crowded = True
         return False
 
     def enter(self, states: np.ndarray, direction: np.ndarray) -> None:
@@ -204,17 +206,25 @@ def _narrowed(saddle: Saddle, width: float, orbits: list[Homoclinic], loops: int
 
 
 def _fill(saddle: Saddle, width: float, orbits: list[Homoclinic], loops: int) -> Draft:
-    draft, size = Draft(saddle, width), len(saddle.hub)
+    draft = Draft(saddle, width)
     # The cycle is a loop too. It takes the middle of the hub, and must leave room for the others.
     turns = ceil(log(WAIT) / saddle.rates.expansion / saddle.period)
-    pieces = [piece for orbit in orbits for piece in orbit.cuts(saddle, draft.radius, turns)]
-    pieces = [saddle.at(np.arange(turns * saddle.period + 1)), *sorted(pieces, key=len)]
+    pieces = sorted(
+        (x for orbit in orbits for x in orbit.cuts(saddle, draft.radius, turns)), key=len
+    )
+    _take(draft, [saddle.at(np.arange(turns * saddle.period + 1)), *pieces], loops)
+    if draft.crowded and not draft.entropy:  # it has left none
+        _take(draft := Draft(saddle, width), pieces, loops)
+    return draft
+
+
+def _take(draft: Draft, pieces: list[np.ndarray], loops: int) -> None:
+    size = len(draft.saddle.hub)
     for first in range(0, len(pieces), SIFTED):
         for _ in draft.sift(zip(pieces[first : first + SIFTED], repeat(0))):
             numbers = size * (size + 2) * sum(len(loop["boxes"]) for loop in draft.loops)
             if len(draft.loops) >= (loops if numbers < MAX_NUMBERS else 2):
-                return draft
-    return draft
+                return
 
 
 def controlled_draft(saddles: Iterable[Saddle], loops: int) -> Draft:

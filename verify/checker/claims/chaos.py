@@ -195,7 +195,7 @@ def _start(hub: Chart, half: int) -> Box:
 
 def _fresh(problem: Problem, ends: list[list[fmpq]]) -> Box:
     """The states of a fresh optimizer on a segment of weights, as a box with no thickness."""
-    scale, rest = problem["lr"] if problem.rule.adaptive else 1, problem.size - problem.dimension
+    scale, rest = problem.scale, problem.size - problem.dimension
     centre = [((a + b) / 2 - o) / scale for a, b, o in zip(*ends, problem.loss.origin)] + [0] * rest
     along = [(b - a) / 2 / scale for a, b in zip(*ends)] + [0] * rest
     frame = arb_mat([[x] + [0] * (problem.size - 1) for x in along])
