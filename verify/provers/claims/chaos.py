@@ -21,7 +21,9 @@ def prove(problem: Problem, loops: int | None = None) -> list[Result]:
     """
     from verify.engine.horseshoe.runs import Budget, long_run, transients, views
     from verify.engine.horseshoe.saddles import saddles
-    from verify.provers.horseshoe import add_segment, controlled_draft, plain_draft
+    from verify.provers.horseshoe.controlled import controlled_draft
+    from verify.provers.horseshoe.plain import plain_draft
+    from verify.provers.horseshoe.segments import add_segment
 
     if loops is not None and not (isinstance(loops, int) and 2 <= loops <= MAX_LOOPS):
         raise InputError(f"loops must be a whole number from 2 to {MAX_LOOPS}")

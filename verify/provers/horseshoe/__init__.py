@@ -1,0 +1,1 @@
+"""Witnesses of chaos, built around a saddle cycle."""
