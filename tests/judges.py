@@ -230,7 +230,9 @@ def run(G, values, witness, random):
     arrived = arrival(G, state[None], age, values, steps)
     if not len(arrived):
         steps += -steps % values["period"]
-        later = G.precise_run(state, steps, age, witness.get("bits", 128))
+        later = G.precise_run(
+            state, steps, age, 2 * witness.get("bits", 192)
+        )  # the checker may double
         arrived = arrival(G, later[None], age + steps, values)
     assert len(arrived), "the run ends elsewhere"
     attractor(G, values, arrived[0])

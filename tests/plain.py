@@ -24,17 +24,26 @@ OPERATORS = {
     ast.Pow: operator.pow,
     ast.USub: operator.neg,
 }
+
+
+def either(name):
+    """NumPy's function, or mpmath's on an array of its numbers."""
+    precise = np.frompyfunc(getattr(mp, name), 1, 1)
+    return lambda x: (precise if np.asarray(x).dtype == object else getattr(np, name))(x)
+
+
+exp, log = either("exp"), either("log")
 ENTRYWISE = {
     "add": np.add,
     "multiply": np.multiply,
     "matmul": np.matmul,
     "square": np.square,
-    "exp": np.exp,
-    "tanh": np.tanh,
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "softplus": lambda x: np.log(1 + np.exp(x)),
-    "silu": lambda x: x / (1 + np.exp(-x)),
-    "logsumexp": lambda x: np.log(np.exp(x).sum(-1, keepdims=True)),
+    "exp": exp,
+    "tanh": either("tanh"),
+    "sigmoid": lambda x: 1 / (1 + exp(-x)),
+    "softplus": lambda x: log(1 + exp(x)),
+    "silu": lambda x: x / (1 + exp(-x)),
+    "logsumexp": lambda x: log(exp(x).sum(-1, keepdims=True)),
 }
 
 
@@ -110,7 +119,7 @@ class Formula(Loss):
                 case ast.BinOp(left, op, right):
                     return OPERATORS[type(op)](of(left), of(right))
                 case ast.Call(ast.Name(name), [argument]):
-                    return getattr(np, name)(of(argument))
+                    return either(name)(of(argument))
 
         return of(self.tree)
 
@@ -131,7 +140,9 @@ class Network(Loss):
         return values[-1].reshape(x.shape[:-1]) + (self.decay * x * x).sum(-1) / 2
 
     def _node(self, node, weights, inputs):
-        ints, number = node.get("ints", []), numbers(node.get("number", 0))
+        ints, exact = node.get("ints", []), Fraction(node.get("number", 0))
+        number = mp.mpf(exact.numerator) / exact.denominator
+        number = number if weights[0].dtype == object else float(number)
         match node["op"], inputs:
             case "weights", []:
                 return weights[ints[0]].reshape(-1, *self.shapes[ints[0]])
@@ -211,7 +222,7 @@ class Optimizer:
         return np.array(states)
 
     def precise_run(self, state, steps, age, bits):
-        """The last state of a run in mpmath, on a loss that is a polynomial."""
+        """The last state of a run in mpmath."""
         with mp.workprec(2 * bits):
             G = self.at(**{name: mp.mpf(value) for name, value in self.settings.items()})
             state, shifts = state * mp.mpf(1), np.eye(self.d) * mp.mpf(2) ** -(2 * bits // 3)
