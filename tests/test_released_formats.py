@@ -32,7 +32,7 @@ def test_a_survey_of_the_second_format_has_states_and_text_as_witnesses():
 @pytest.mark.parametrize("name", ["1/survey.nc", "2/survey.nc", "1/edge_stable_cycle.json"])
 def test_arb_alone_confirms_as_much(name, cli, monkeypatch):
     path = DATA / f"format-{name}"
-    usual = verify.check(path).conclusion
+    usual = verify.check(path).conclusion.partition(" That trusted IEEE floats")[0]
     monkeypatch.delattr("verify.core.float_balls.Balls.exact")
     assert verify.check(path, arb_only=True).conclusion == usual
     assert usual in cli("check", "--arb-only", path).out
