@@ -1,5 +1,6 @@
 """Newton's method for f(K(θ)) = K(θ + ω), on a grid that grows until it resolves K."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from verify.model.progress import tick
 MAX_POINTS = (2**17, 160)  # along each angle
 MAX_STEPS = 30
 MAX_KRYLOV = 150
+ROUNDING = 1e-12  # can explain a stall below this error
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,11 @@ class Invariance:
         return self.step.at(**{self.axis.name: self.axis.value(point.coordinate)})
 
     @np.errstate(all="ignore")
-    def correct(self, guess: Point, normal: Point | None = None) -> Point:
-        """The solution near `guess`. With a `normal` the setting is free, on that hyperplane."""
+    def correct(self, guess: Point, normal: Point | None = None, again: bool = False) -> Point:
+        """The solution near `guess`. With a `normal` the setting is free, on that hyperplane.
+
+        A stall near the tolerance is accepted, after one more try on a finer grid if `again`.
+        """
         point, before, previous = guess, guess, np.inf
         for _ in range(MAX_STEPS):
             tick()
@@ -81,11 +86,17 @@ class Invariance:
             elif not stalled:
                 before, previous = point, error
                 point = point - self._change(point, residual, normal)
-            elif error < 30 * self.tolerance:  # rounding has the last word
-                return point
+            elif error < 30 * self.tolerance:
+                return self._last_try(point, missed) if again and error > ROUNDING else point
             else:
                 break
         raise Undecided(f"Newton's method stalled at an invariance error of {error:.1e}")
+
+    def _last_try(self, point: Point, missed: list[float]) -> Point:
+        """A near-resonant mode just off the grid can stall the method, however small it is."""
+        with suppress(Undecided):
+            return self.correct(self._refined(point, missed))
+        return point
 
     def _residual(self, point: Point) -> tuple[np.ndarray, list[float]]:
         """The residual's modes that the grid holds, and for each angle the size of the others."""

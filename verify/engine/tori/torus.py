@@ -93,7 +93,7 @@ class Torus:
         """The solution that Newton's method finds from this one, to a relative `tolerance`."""
         units = natural_units(self.values, self.system.dimension)
         equation = Invariance(self.step, units, checked_tolerance(tolerance, len(self.grid)))
-        point = equation.correct(Point(0.0, self.rotation, self.values / units))
+        point = equation.correct(Point(0.0, self.rotation, self.values / units), again=True)
         return type(self)(self.step, point.rotation, point.values * units)
 
     @cached_property
