@@ -145,7 +145,7 @@ def proofs(repeats: int = 1000, count: int = 4096) -> None:
             clock=process_time,
         )
     for work, ours, target in [
-        ("One period-two orbit exists, in Arb", single / repeats, 3.3),
+        ("One period-two orbit exists, in Arb", single / repeats, 6),
         ("That one orbit exists, in a batch", batched / (10 * count), 64),
         ("A whole cell of `verify check` on the orientation survey", checked / found.certified, 3),
     ]:
