@@ -127,7 +127,10 @@ def period_two(G, values, _, random):
     else:
         boxes = [G.loss.minimum + G.h * each for each in (ends, -ends[::-1])]
     points = np.mean(boxes, axis=1)
-    points = polished(G, points) if is_wide(values[name]) else points
+    if is_wide(values[name]):
+        points = polished(G, points)
+        if "rank" in values:  # Newton's method is free to slide along the null space
+            points += G.loss.minimum - points.mean(0)
     frictionless = G.settings.get("momentum") == 1
     state = np.array([points[0], middle(values["m"])]) if frictionless else G.settled(points)
     states = cycle(G, state, 2, values)
