@@ -292,7 +292,7 @@ def examine(case):
 @pytest.mark.parametrize(
     ("seed", "formula"),
     [
-        pytest.param(seed, seed >= 10, marks=[pytest.mark.slow] * (seed not in (0, 1, 3, 6, 10)))
+        pytest.param(seed, seed >= 10, marks=[pytest.mark.slow] * (seed not in (0, 1, 3, 10)))
         for seed in (*range(11), 19)
     ],
 )

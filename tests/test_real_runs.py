@@ -40,6 +40,7 @@ def test_decoupled_decay_on_a_hessian_requires_the_minimum(source):
         pytest.param({"loss": "(x-30)**2 + (x-30)*(y+50) + (y+50)**2"}, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_adamw_rests_off_a_minimum_that_would_be_unstable_at_the_origin(loss):
     assert verify.prove("threshold", verify.problem(A, minimum=0, **ADAMW))[0].values["side"] == (
         "above"

@@ -83,6 +83,7 @@ def test_an_undamped_oscillation_is_still_a_circle():
     assert verify.lyapunov(problem).motion == "torus"
 
 
+@pytest.mark.slow
 def test_softplus_converges_from_far_away_and_a_true_blow_up_diverges():
     problem = verify.problem(loss=SOFTPLUS, lr=1, x0="800", **GD)
     assert "from x0 came to rest" in verify.certify(problem).observed[0]

@@ -90,6 +90,7 @@ def test_certify_finds_the_orbit_of_2410_weights_from_a_run_that_has_not_arrived
     assert min(abs(point - x).max() for x in points) < 1e-9
 
 
+@pytest.mark.slow
 def test_a_restless_run_suggests_a_scan_that_can_be_pasted(cli, tmp_path):
     saved = tmp_path / "my model.json"
     verify.problem(**cases.build("tanh-iris-gd", on_orbit=False)).save(saved)

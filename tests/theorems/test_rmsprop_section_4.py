@@ -85,6 +85,7 @@ def test_corollary_4_5_the_loss_falls_geometrically(case, ratio, data):
 
 @often
 @given(cases(), shares | excesses, st.data())
+@pytest.mark.slow
 def test_lemma_4_7_relative_derivative_and_the_order_of_its_remainder(case, ratio, data):
     problem, d, L, beta = case.at(ratio), case.d, case.L, case.beta
     h, direction = problem["lr"], data.draw(states(d, -2, 0))
@@ -115,6 +116,7 @@ def test_lemma_4_7_relative_derivative_and_the_order_of_its_remainder(case, rati
 
 @often
 @given(cases(), excesses, shares, st.data())
+@pytest.mark.slow
 def test_theorem_4_8_the_cone_is_invariant_and_expands(case, ratio, depth, data):
     problem, d = case.at(ratio), case.d
     values = verify.prove("cone", problem)[0].conclusion.values
@@ -187,6 +189,7 @@ def test_lemma_4_11_energy_increment(case, ratio, data):
 
 @often
 @given(cases(), from_the_threshold_on, excesses, shares, shares, positives(), st.data())
+@pytest.mark.slow
 def test_lemma_4_12_each_of_the_three_cases(case, ratio, over, under, small, g, data):
     V = Energy(case, ratio)
     values = verify.prove("energy-cases", V.problem)[0].conclusion.values
@@ -244,6 +247,7 @@ def test_proposition_4_14_conjugacy(case, ratio, inside, data):
 
 @often
 @given(cases(), shares | st.just(fmpq(0)), st.booleans(), shares)
+@pytest.mark.slow
 def test_thresholds_of_adam_and_of_eps_inside(case, beta_1, inside, gap):
     """The side changes exactly at h*. With β₁ = 0, Adam is RMSProp."""
     chosen = {"optimizer": "adam", "beta1": beta_1, "eps": EPS, "eps_inside": inside}

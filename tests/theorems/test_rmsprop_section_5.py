@@ -82,6 +82,7 @@ def test_lemma_5_1_unequal_gradients_cannot_alternate(case, ratio, a, share):
 
 @often
 @given(generic, hundredths, st.data())
+@pytest.mark.slow
 def test_lemma_5_1_a_fixed_point_of_the_second_iterate_is_antipodal(case, share, data):
     """The orbit is enclosed in the full phase space, from a start without the symmetry."""
     problem, X = orbit(case, 1 + share)
@@ -130,6 +131,7 @@ def test_theorem_5_3_no_orbit_up_to_the_threshold(case, ratio, data):
 
 @often
 @given(generic, st.builds(lambda a, b: 1 + a / b, hundredths, hundredths))
+@pytest.mark.slow
 def test_theorem_5_3_maximizing_the_potential_finds_an_orbit_above_the_threshold(case, ratio):
     problem = case.at(ratio)
     equation, c = antipodal.Reduced(System(problem)), problem["eps"] / problem["lr"]

@@ -84,6 +84,7 @@ def test_each_loop_holds_a_periodic_orbit(witness):
         assert returns.min() < 0 < returns.max()
 
 
+@pytest.mark.slow
 def test_the_bound_is_below_the_entropy_of_the_logistic_map():
     """At r = 3.6785735… two bands merge, and the entropy is ½·log 2. This loss is not even."""
     logistic = verify.problem(

@@ -104,6 +104,7 @@ def test_the_centred_hessian(optimizer):
 
 @settings(max_examples=3)
 @given(st.lists(rationals, min_size=32, max_size=32))
+@pytest.mark.slow
 def test_a_change_of_coordinates_keeps_critical_points_inertia_and_the_determinants_sign(numbers):
     edge = EdgeCoupling("7*w**2/2 - w**4/4", lr="3/4", momentum="1/2")
     point, y = edge.at([2], [-1]), vector("y", 4)
