@@ -90,7 +90,7 @@ class Chain:
         return [first, *(box.hull(box.within(way)) for box, _, way in later)]
 
     def powers_at_boxes(self) -> list[list[arb]]:
-        factors = decays(Map(self.problem)) if self.powers else []
+        factors = decays(Map(self.problem))
         ages = range(0, self.length, self.stride)
         return [[power * x**age for power, x in zip(self.powers, factors)] for age in ages]
 

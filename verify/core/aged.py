@@ -39,9 +39,9 @@ class Aged:
 
 
 def decays(G: Map) -> list[Scalar]:
-    """β₁ and β₂."""
+    """β₁ and β₂, or nothing if the rule has no bias correction."""
     values = dict(zip(G.rule.parameters, G.settings.values()))
-    return [values[decay] for decay in POWERS.values()]
+    return [values[decay] for decay in POWERS.values()] if G.rule.corrected else []
 
 
 def later_steps(G: Map, powers: Sequence[Scalar]) -> Iterator[Map | Aged]:

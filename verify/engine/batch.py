@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from verify.core.aged import decays
 from verify.engine.floats import Floats
 from verify.engine.pointwise import Compiled
 from verify.engine.starts import AUTONOMOUS, age_of_cells
 from verify.engine.system import System
-from verify.model.rules import POWERS, M, W
+from verify.model.rules import M, W
 from verify.surveys.grid import Cells
 
 ENTRIES_AT_ONCE = 2**20
@@ -60,8 +61,7 @@ class Batch(System):
         """For each row, those `POWERS` that its bias correction needs; 0 once negligible."""
         if not self.rule.corrected:
             return np.empty((self.count, 0))
-        values = dict(zip(self.rule.parameters, self.settings.values()))
-        powers = np.hstack([values[decay] for decay in POWERS.values()]) ** self.ages[:, None]
+        powers = np.hstack(decays(self)) ** self.ages[:, None]
         return np.where((powers > NEGLIGIBLE) & (self.ages[:, None] < AUTONOMOUS), powers, 0.0)
 
     @property

@@ -155,7 +155,7 @@ def check(problem: Problem, witness: Witness) -> Chaotic:
     if segment := witness.segment:
         entrance = segment_chain(problem, witness.hub, witness.stride, segment, halved)
         # A run takes the loops at any age after the entrance, and the map takes them at no power.
-        later = [(x**segment.length).union(0) for x in _decays(problem)]
+        later = [(x**segment.length).union(0) for x in decays(Map(problem))]
         chains = [*(replace(chain, powers=later) for chain in chains), entrance]
     doors = all_doors(chains, floats=not ARB_ONLY.get())
     for (first, mine), (second, others) in combinations(zip(loops, doors), 2):
@@ -176,7 +176,7 @@ def segment_chain(
     problem: Problem, hub: Chart, stride: int, segment: Segment, coned: bool
 ) -> Chain:
     start, charts = _fresh(problem, segment.ends), [*segment.boxes, hub]
-    powers = [arb(1) for _ in _decays(problem)]
+    powers = [arb(1) for _ in decays(Map(problem))]
     return Chain(problem, 1, stride, start, charts, segment.length, coned, powers)
 
 
@@ -200,10 +200,6 @@ def _fresh(problem: Problem, ends: list[list[fmpq]]) -> Box:
     along = [(b - a) / 2 / scale for a, b in zip(*ends)] + [0] * rest
     frame = arb_mat([[x] + [0] * (problem.size - 1) for x in along])
     return Box(column(centre), frame, [arb(1)] * problem.size)
-
-
-def _decays(problem: Problem) -> list[arb]:
-    return decays(Map(problem)) if problem.rule.corrected else []
 
 
 def _always_converges(problem: Problem) -> bool:

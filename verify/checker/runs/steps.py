@@ -14,6 +14,7 @@ from sympy import Dummy, Expr, Symbol, sqrt
 
 from verify.checker.runs.matrices import Box, Matrices
 from verify.checker.sharpness import require_argued
+from verify.core.aged import decays
 from verify.core.arithmetic import Matrix, require
 from verify.core.maps import NOT_SMOOTH, Map
 from verify.model.problem import Problem
@@ -76,7 +77,7 @@ class Steps:
         self._update = self.map.bound(form.update, *inputs, *form.memory[:1], *POWERS, *rule.own)
         self._partials = self.map.bound(form.partials, *inputs, *form.memory, *POWERS, *rule.own)
         self._own = [[own[i] for own in self.map.own] for i in range(problem.dimension)]
-        self._decays = self.map.bound(tuple(POWERS.values()))() if rule.corrected else []
+        self._decays = decays(self.map)
         # What one unit of each entry of a state is to the optimizer.
         units = (self.map.scale if y in (X, M, W) else 1 for y in rule.state)
         self.units = [arb(unit) for unit in units for _ in range(problem.dimension)]

@@ -76,7 +76,7 @@ def entrances(saddle: Saddle, state: np.ndarray, direction: np.ndarray) -> Itera
     They outlast the bias correction, so that they can go on as orbits of the map.
     """
     step = saddle.run.step
-    slowest = max(decays(step.system)) if step.system.rule.corrected else 0
+    slowest = max(decays(step.system), default=0)
     unwatched = int(np.log(FADED) / np.log(slowest) / step.steps) if slowest else 0
     starts = state + np.linspace(-1, 1, ENTRANCES)[:, None] * direction
     shots = _returning(saddle, starts, np.zeros(len(starts)), unwatched, ENTRANCE_PATIENCE, age=0)
