@@ -64,6 +64,8 @@ def test_an_honest_survey_holds_and_so_does_a_slice(honest, check):
 def test_a_check_says_that_it_trusted_floats(honest, check):
     assert "trusted IEEE floats" in check(honest.data).out
     assert "floats" not in check(honest.data, "--arb-only").out
+    assert check(honest.data, "--json").json()["files"][0]["trusts_floats"]
+    assert not check(honest.data, "--json", "--arb-only").json()["files"][0]["trusts_floats"]
 
 
 def test_arb_alone_encloses_the_hessian_of_each_cell(monkeypatch):

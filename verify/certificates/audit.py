@@ -72,13 +72,19 @@ class Audit:
         network = self.certificate.problem.loss.network
         return network.digest if network else None
 
+    @property
+    def outline(self) -> dict[str, Any]:
+        """What the JSON of every check has, whether of a certificate or of a survey."""
+        data = {"data_sha256": self.digest} if self.digest else {}
+        verdict = {"holds": self.holds, "faults": self.faults}
+        return {**verdict, "trusts_floats": self.trusts_floats, **data}
+
     def to_dict(self) -> dict[str, Any]:
         results = self.certificate.to_dict()["results"]
         for entry, result in zip(results, self.certificate):
             del entry["witness"]
             entry["theorems"] = result.theorems
-        data = {"data_sha256": self.digest} if self.digest else {}
-        return {"holds": self.holds, "faults": self.faults, **data, "results": results}
+        return {**self.outline, "results": results}
 
     def text(self, full: bool = False) -> str:
         """Whether it holds, and then what was derived, as `Certificate.text` has it."""

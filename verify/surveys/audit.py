@@ -43,7 +43,7 @@ class SurveyAudit(Audit):
         return not self.arb_only
 
     def to_dict(self) -> dict[str, Any]:
-        return {"holds": self.holds, "faults": self.faults, "certified": self.proved}
+        return {**self.outline, "certified": self.proved}
 
     @property
     def sentences(self) -> list[str]:
