@@ -128,6 +128,11 @@ def test_bias_correction_is_printed_only_where_it_is_covered(everything):
     assert r"\beta_1^{t}" not in count and "Adam without bias correction" in count
 
 
+def test_a_caveat_follows_its_theorem(everything):
+    assert "\\end{proof}\nRounding can make a run in floats end elsewhere." in everything[1]
+    assert not any("Rounding" in theorem for theorem in theorems(everything[1]))
+
+
 def test_numbers_are_rounded_outward(everything):
     _, text = everything
     minimum = next(theorem for theorem in theorems(text) if "strict local" in theorem)

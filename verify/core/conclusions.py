@@ -54,11 +54,16 @@ class Conclusion(ABC):
     @property
     @abstractmethod
     def statement(self) -> str:
-        """Apart from its `grounds`, a paper can print it after the update rule, as a theorem."""
+        """Apart from its `grounds` and `caveat`, a paper can print it as a theorem."""
 
     @property
     def grounds(self) -> str:
         """The sentences of the statement that speak of the proof, the witness or the values."""
+        return ""
+
+    @property
+    def caveat(self) -> str:
+        """A sentence of the statement that only warns of what is not claimed."""
         return ""
 
     @property

@@ -105,8 +105,9 @@ def _section(account: Account, labels: Counter[str]) -> Iterator[str]:
 
 
 def _theorem(account: Account, result: Result, label: str) -> str:
-    fact, grounds = _parted(result)
-    shifted = any(result.conclusion.problem.loss.origin) and not result.conclusion.in_weights
+    conclusion = result.conclusion
+    fact = conclusion.statement.replace(conclusion.grounds, "").replace(conclusion.caveat, "")
+    shifted = any(conclusion.problem.loss.origin) and not conclusion.in_weights
     weights, problem = hypotheses.weights_symbol(result.problem, shifted), result.problem
     corrected = bool(problem.rule.corrected) and result.scope != problem.scope
     # The hypotheses say this much of the scope already.
@@ -125,14 +126,9 @@ def _theorem(account: Account, result: Result, label: str) -> str:
         parts.append("This holds for all settings in the ranges.")
     title = TITLES.get(result.claim, result.claim) if result.proved else "a negative result"
     head = rf"\begin{{theorem}}[{typeset(f'{problem.rule.title}: {title}')}]\label{{{label}}}"
-    proof = [r"\begin{proof}\sloppy", _proof(account, result, grounds), r"\end{proof}"]
-    return _wrap("\n".join([head + r"\sloppy", *parts, r"\end{theorem}", *proof]))
-
-
-def _parted(result: Result) -> tuple[str, str]:
-    """What the theorem says, and what is left to its proof."""
-    conclusion = result.conclusion
-    return conclusion.statement.replace(conclusion.grounds, "").strip(), conclusion.grounds
+    proof = [r"\begin{proof}\sloppy", _proof(account, result), r"\end{proof}"]
+    after = [*proof, typeset(conclusion.caveat)]
+    return _wrap("\n".join([head + r"\sloppy", *parts, r"\end{theorem}", *after]))
 
 
 def _setting(account: Account, weights: str, corrected: bool, free: Sequence[str] = ()) -> str:
@@ -219,7 +215,8 @@ def _coordinates(subject: str, noun: str, values: Sequence[Enclosure]) -> str:
     return f"{subject} its {which} in\n\\begin{{gather*}}\n{rows}.\n\\end{{gather*}}"
 
 
-def _proof(account: Account, result: Result, grounds: str) -> str:
+def _proof(account: Account, result: Result) -> str:
+    grounds = result.conclusion.grounds
     rests = "; ".join(re.sub(r"docs/(\S+)\.md", r"manual, \1", name) for name in result.theorems)
     return (
         "By computer, in ball arithmetic, from a certificate that "

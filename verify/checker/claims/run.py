@@ -80,8 +80,11 @@ class Run(limits.Limit):
         start = "the given state" if self.problem.x0 is None else "the given weights"
         start += " and the optimizer's present state" * bool(self.problem.history)
         words = f"The run in exact arithmetic from exactly {start} converges to {self.named}."
-        caveat = " Rounding can make a run in floats end elsewhere."
-        return words + caveat * (TRACKING in self.assumed)
+        return f"{words} {self.caveat}".rstrip()
+
+    @property
+    def caveat(self) -> str:
+        return "Rounding can make a run in floats end elsewhere." * (TRACKING in self.assumed)
 
 
 class Lost(Undecided):
