@@ -103,3 +103,14 @@ def test_a_false_witness_is_rejected():
 def test_a_box_has_the_rate_of_its_worst_corner():
     box = threshold(momentum="0.1:0.5", eps="1e-8:1e-7").values["lr_safe"]
     assert box == threshold(momentum="0.5").values["lr_safe"]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
+def test_only_convergence_is_claimed_with_bias_correction(optimizer):
+    momentum = {"momentum": "0.5"} if optimizer == "rmsprop" else {}
+    [result] = verify.prove("threshold", verify.problem([[2]], optimizer=optimizer, **momentum))
+    limit = (
+        ", in Adam's limit without bias correction "
+        "(convergence from every start holds with bias correction too)"
+    )
+    assert result.scope.endswith("constant learning rate" + limit * (optimizer == "adam"))

@@ -139,8 +139,8 @@ class SafeThreshold(Threshold):
         return f"{super().statement} Below the rate {at_least(self.lr_safe)} every start converges."
 
     def scope(self, given: Problem) -> str:
-        limit = "the threshold and the local stability are those of the limit without it"
-        both = f"with or without bias correction ({limit})"
+        limit = f"in {given.rule.title}'s limit without bias correction"
+        both = f"{limit} (convergence from every start holds with bias correction too)"
         return given.scope_with(*[both] * bool(given.rule.corrected))
 
 
