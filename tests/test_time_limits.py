@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import verify
+from verify.core import results
 from verify.model import progress
 from verify.model.progress import OutOfTime, counted, task, tick, watch
 
@@ -70,6 +71,35 @@ def test_prove_returns_a_certificate_at_the_limit_of_a_block(clock):
         if last.proved:
             break
         assert "time limit" in last.statement
+
+
+@pytest.mark.parametrize(
+    ("claim", "given"),
+    [
+        ("threshold", WELLS | {"lr": "0.01:0.02"}),  # searched at one corner
+        ("corners", {"loss": "w1**2 + w1*w2 + w2**2 - w1", "lr": "1e-5"}),  # searched as ½xᵀAx
+    ],
+    ids=["range", "formula"],
+)
+def test_nothing_is_checked_after_the_limit(monkeypatch, claim, given):
+    """Here the clock counts finished checks, so each limit falls between two of them."""
+    problem, checks, decided = verify.problem(**given), [], results._decided
+
+    def counting(*arguments):
+        checks.append(decided(*arguments))
+        return checks[-1]
+
+    monkeypatch.setattr(results, "_decided", counting)
+    monkeypatch.setattr(progress, "monotonic", checks.__len__)
+    whole, sizes = [r.statement for r in verify.prove(claim, problem)], set()
+    for allowed in range(1, len(checks)):
+        checks.clear()
+        *kept, last = verify.prove(claim, problem, time_limit=allowed - 0.5)
+        assert len(checks) == allowed and "time limit" in last.statement
+        assert kept == [result for result in checks if result.problem == problem]
+        assert [r.statement for r in kept] == whole[: len(kept)]
+        sizes.add(len(kept))
+    assert sizes == set(range(len(whole)))
 
 
 def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):

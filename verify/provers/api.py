@@ -17,7 +17,7 @@ from verify.core.results import (
 from verify.model.errors import InputError, Undecided
 from verify.model.exact import show
 from verify.model.problem import Problem, require_problem
-from verify.model.progress import OutOfTime, task, watch
+from verify.model.progress import OutOfTime, keeping, task, watch
 from verify.provers.catalogue import with_claims
 from verify.provers.claims import hopeless, quick_search_for, search_for
 
@@ -48,31 +48,40 @@ def prove(
     require_problem(problem)
     if mismatch := range_mismatch(claim, problem):
         raise InputError(mismatch)
-    search = search_for(claim)
-    for name in options.keys() - list(signature(search).parameters)[1:]:
+    for name in options.keys() - list(signature(search_for(claim)).parameters)[1:]:
         raise InputError(f"{claim} has no option {name!r}")
     if why := hopeless(claim, problem):
         return Certificate(problem, [undecided(claim, problem, why)])
     with watch(time_limit, progress):
         try:
-            with task(f"Proving {claim}"):
-                found = search(subject(claim, problem), **options)
-        except Undecided as reason:
-            found = [undecided(claim, problem, reason)]
+            results = _search(claim, problem, **options)
         except OutOfTime as stop:
-            found = [*stop.kept, undecided(claim, problem, stop)]
-    try:
-        results = [_about(problem, result) for result in found]
-    except OutOfTime as stop:  # the limit of an enclosing watch leaves no time for that
-        results = [undecided(claim, problem, stop)]
+            results = _cut_short(claim, problem, stop)
     return Certificate(problem, results or [undecided(claim, problem, "the search found none")])
 
 
 prove.__doc__ = with_claims(prove.__doc__)
 
 
+def _search(claim: str, problem: Problem, /, **options: Any) -> list[Result]:
+    try:
+        with task(f"Proving {claim}"), keeping(list[Result]()) as results:
+            for result in search_for(claim)(subject(claim, problem), **options):
+                results.append(_about(problem, result))
+    except Undecided as reason:
+        return [undecided(claim, problem, reason)]
+    return results
+
+
+def _cut_short(claim: str, problem: Problem, stop: OutOfTime) -> list[Result]:
+    """What was decided in time about this very problem, and then the claim left undecided."""
+    kept = [result for result in stop.kept if result.problem == problem]
+    return [*kept, undecided(claim, problem, stop)]
+
+
 def _about(problem: Problem, result: Result) -> Result:
-    """A search may have worked on the quadratic that a formula spells. Its witness carries over."""
+    """The result's witness, checked for `problem`. A search may have worked on a simpler one: a
+    corner of its box, or its quadratic with the minimum moved to 0."""
     if result.problem == problem:
         return result
     if result.verdict == Verdict.UNDECIDED:
@@ -120,7 +129,7 @@ def _certify(problem: Problem) -> Certificate:
         with suppress(OutOfTime):  # no claim is left to be undecided
             seen += beside_bounds(exploration, results) + ended_elsewhere(results, exploration)
     except OutOfTime as stop:
-        offers += [*stop.kept, undecided(claim, problem, stop), CUT_SHORT]
+        offers += [*_cut_short(claim, problem, stop), CUT_SHORT]
     results = [offer for offer in offers if isinstance(offer, Result)]
     return Certificate(problem, results, seen, [text for text in offers if isinstance(text, str)])
 
@@ -130,32 +139,22 @@ def _certify_ranges(problem: Problem) -> Certificate:
     offers: list[Result] = []
     claim, suggestions = "threshold", _beyond_ranges(problem)
     try:
-        offers += _throughout(claim, problem)
+        offers += _search(claim, problem)
         if not offers[0].proved and problem.box.keys() == {"lr"}:
             suggestions[:0] = _split(problem)
         settles = offers[0].values.get("side") == "below"
         for claim in THROUGHOUT if problem.quadratic and not settles else ():
-            offers += [result for result in _throughout(claim, problem) if result.proved]
+            offers += [result for result in _search(claim, problem) if result.proved]
     except OutOfTime as stop:
-        kept = [result for result in stop.kept if result.problem == problem]  # not one corner's
-        offers += [*kept, undecided(claim, problem, stop)]
+        offers += _cut_short(claim, problem, stop)
         suggestions.append(CUT_SHORT)
     return Certificate(problem, offers, (), suggestions)
-
-
-def _throughout(claim: str, problem: Problem) -> list[Result]:
-    try:
-        with task(f"Proving {claim}"):
-            found = search_for(claim)(subject(claim, problem))
-    except Undecided as reason:
-        return [undecided(claim, problem, reason)]
-    return [_about(problem, result) for result in found]
 
 
 def _split(problem: Problem) -> list[str]:
     """Where a range of learning rates passes the threshold, if it does."""
     low, high = map(float, problem.ends("lr"))
-    critical = float(_throughout("threshold", problem.corners[0])[0].values.get("lr_critical", 0))
+    critical = float(_search("threshold", problem.corners[0])[0].values.get("lr_critical", 0))
     advice = f"The threshold is near lr = {critical:.6g}: certify a range on either side of it."
     return [advice] * (low <= critical <= high)
 

@@ -4,7 +4,7 @@ A claim has a module here with `prove`, and `for_certify` if `certify` should in
 share a search are listed in `SHARED` instead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from verify.core.results import Result, claim_module, decide
@@ -40,7 +40,7 @@ def hopeless(claim: str, problem: Problem) -> str | None:
     )
 
 
-def search_for(claim: str) -> Callable[..., list[Result]]:
+def search_for(claim: str) -> Callable[..., Iterable[Result]]:
     return partial(SHARED[claim], claim) if claim in SHARED else claim_module(claim, __name__).prove
 
 

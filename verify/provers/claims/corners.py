@@ -13,26 +13,24 @@ from verify.core.values import at_least
 from verify.losses.quadratic import Quadratic
 from verify.model.exact import precision
 from verify.model.problem import Problem
-from verify.model.progress import keeping
 from verify.provers.orbit import prove_antipodal
 from verify.provers.selection import collect
 
 EIGENVECTORS = 8
 
 
-def prove(problem: Problem) -> list[Result]:
+def prove(problem: Problem) -> Iterator[Result]:
     """The corners; then, as `period-two` results, their orbits that reach this learning rate."""
     loss = paper_loss(problem)
     corners.require_size(loss)
     counted = loss.dimension <= corners.MAX_COUNTED
     names = corners.admissible_corners(loss) if counted else _climbed(loss)
     listed = [_best_box(loss, name) for name in islice(names, corners.MAX_LISTED)]
-    result = decide("corners", problem, {"corners": listed})
+    yield (result := decide("corners", problem, {"corners": listed}))
     with precision(128):
         if not result.proved or side(problem) != "above":
-            return [result]
-    with keeping([result]):
-        return [result, *collect(_orbits(result), limit=max(1, 4000 // loss.dimension**2))]
+            return
+    yield from collect(_orbits(result), limit=max(1, 4000 // loss.dimension**2))
 
 
 def _climbed(loss: Quadratic) -> Iterator[str]:
