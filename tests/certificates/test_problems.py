@@ -151,3 +151,15 @@ def test_packed_numbers_must_end_where_their_stream_does(damaged):
 )
 def test_a_hessian_is_named_as_what_it_is(given, words):
     assert words in repr(verify.problem(**given))
+
+
+@pytest.mark.parametrize("mark", [{}, {"rounded": True}])
+def test_a_hessian_is_said_to_be_rounded_only_if_its_file_says_so(mark):
+    document = verify.prove("threshold", verify.problem([[2]])).to_dict()
+    document["problem"] |= mark
+    assert audit(document).certificate.problem.loss.rounded == bool(mark)
+
+
+def test_an_audit_is_brief_unless_asked():
+    checked = verify.check(verify.prove("threshold", verify.problem([[2]])))
+    assert len(checked.text()) < len(checked.text(full=True))

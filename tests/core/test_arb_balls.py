@@ -125,3 +125,42 @@ def test_a_rough_inverse_holds_the_inverse_whatever_the_hint(monkeypatch, spoilt
     with precision(512):
         assert inverse.contains(arb_mat(whole(7, 7).inv()))
     assert all(x.rad() < 1e-15 for x in inverse.entries())
+
+
+class Watched(arb_mat):
+    """FLINT cannot be interrupted, so it must not get this matrix whole."""
+
+    def inv(self, *_):
+        raise AssertionError("inverted whole")
+
+    def __mul__(self, _):
+        raise AssertionError("multiplied whole")
+
+
+def test_flint_gets_no_matrix_larger_than_a_tile(monkeypatch):
+    monkeypatch.setattr(balls, "TILE", 3)
+    assert [tile.start for tile in balls.tiles(7)] == [0, 3, 6]
+    large = Watched(arb_mat(whole(4, 4)))
+    with precision(128):
+        assert balls.ARB.product(large, balls.ARB.rough_inverse(large)).contains(balls.identity(4))
+
+
+@pytest.mark.parametrize("error", [2.0**-21, -(2.0**-21)])
+def test_the_remainder_of_a_rough_inverse_has_nothing_to_spare(monkeypatch, error):
+    """For the hint (1 − θ)·I to the identity, the remainder is θ², and so is its bound."""
+    monkeypatch.setattr(balls, "TILE", 1)
+    monkeypatch.setattr(balls, "approximate_inverse", lambda m: m * (1 - error))
+    with precision(128):
+        inverse = balls.ARB.rough_inverse(Watched(balls.identity(2)))
+    assert inverse.contains(balls.identity(2)) and inverse[0, 0].rad() < 1.001 * error**2
+
+
+def test_no_hint_is_sought_for_a_matrix_with_one_lost_entry():
+    with pytest.raises(Undecided, match="no finite enclosure"):
+        balls.ARB.hint(np.transpose, arb_mat([[1, 0], [0, arb.nan()]]))
+
+
+def test_a_product_in_tiles_refuses_shapes_that_do_not_fit(monkeypatch):
+    monkeypatch.setattr(balls, "TILE", 2)
+    with pytest.raises(ValueError):
+        balls.ARB.product(arb_mat(4, 4), arb_mat(6, 4))

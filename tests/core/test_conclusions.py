@@ -32,3 +32,9 @@ def test_a_remark_concludes_nothing():
     remark = Remark("problem", str(proof), proof.theorems)
     assert (remark.values, remark.attracts, remark.points, remark.plain) == ({}, False, (), "")
     assert remark.statement == "why not" and remark.theorems == (KRAWCZYK,)
+
+
+def test_a_summary_keeps_an_orbit_with_its_fate_and_drops_a_remark():
+    fates = [Example("problem", count).fate for count in (0, 1, None)]
+    assert ["attracts" in fates[0], "unstable" in fates[1], "undecided" in fates[2]] == [True] * 3
+    assert not Example("problem", 0).minor and Remark("problem", "why not", ()).minor

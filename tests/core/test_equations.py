@@ -1,11 +1,12 @@
 """The map and the equations in both arithmetics, against optimizers written out in mpmath."""
 
+from dataclasses import replace
 from functools import cache
 
 import mpmath as mp
 import numpy as np
 import pytest
-from flint import arb
+from flint import arb, fmpq
 
 import verify
 from tests.core.lanes import NAN, assert_encloses, assert_only_the_good_pass, both, cells
@@ -13,7 +14,7 @@ from tests.oracle import jacobian
 from verify.core.equations import Pair, Reduced, Rest
 from verify.core.maps import Map
 from verify.model.problem import Problem
-from verify.model.rules import Rule
+from verify.model.rules import Rule, rule
 
 pytestmark = pytest.mark.usefixtures("digits")
 H, EPS, BETA, MU, DECAY = 0.5, 0.125, 0.75, 0.25, 0.0625
@@ -146,6 +147,15 @@ EQUATIONS = [
     *((Pair, Oracle.pair, name, "uneven") for name in ("rmsprop", "adam", "heavy-ball")),
     (Rest, Oracle.rest, "adamw", "uneven"),
 ]
+
+
+@both
+def test_a_weight_rests_under_its_own_share_of_the_decay(run, monkeypatch):
+    oracle, X = Oracle("adamw", "uneven"), POINTS[0][:2]
+    monkeypatch.setattr(type(oracle.problem.loss), "shares", (fmpq(1, 4), fmpq(0)))
+    grouped = replace(oracle.problem, rule=rule("adam", "decoupled", "grouped"))
+    [found] = run(lambda balls, X: (Rest(Map(grouped, balls)).residual(X),), [X])
+    assert_encloses(found, oracle.rest(precise(X)) - np.array([0.75, 1]) * X)
 
 
 @both

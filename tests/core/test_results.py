@@ -252,3 +252,10 @@ def test_any_check_says_if_it_used_floats_and_cannot_if_it_must_not(monkeypatch)
     result = decide("trapping", problem)
     assert result.trusts_floats and "IEEE" in result.theorems[-1]
     assert not decide("trapping", problem, arb_only=True).proved and not ARB_ONLY.get()
+
+
+def test_a_check_trusts_floats_if_its_loss_does(monkeypatch):
+    monkeypatch.setattr("verify.losses.quadratic.MAX_IN_ARB", 0)
+    problem = verify.problem([[2, 1], [1, 7]])
+    assert decide("trapping", problem).trusts_floats
+    assert not decide("trapping", problem, arb_only=True).proved

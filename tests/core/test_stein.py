@@ -165,3 +165,11 @@ def test_an_orbit_says_that_its_stability_trusted_floats(monkeypatch):
     certificate = verify.prove("period-two", verify.problem(example="paper-3d", lr="5e-7"))
     audit = verify.check(certificate, arb_only=True)
     assert certificate[0].trusts_floats and audit.holds and not audit.trusts_floats
+
+
+def test_floats_alone_decide_a_large_matrix_and_arb_a_small_one(monkeypatch):
+    monkeypatch.setattr("verify.core.stein.MAX_IN_ARB", 1)
+    monkeypatch.setattr("verify.core.stein.ARB.rough_inverse", None)
+    assert unstable_count(arb_mat(2, 2), Frame(rows=[[1, 0], [0, 1]], unstable=0)) == 0
+    with pytest.raises(TypeError):
+        unstable_count(arb_mat(1, 1), Frame(rows=[[1]], unstable=0))

@@ -197,3 +197,5 @@ def test_the_values_that_a_result_can_state():
     require_finite([None, 3, "word", (arb(1), fmpq(1 - 10**1000))])
     with pytest.raises(Undecided, match="too large"):
         require_finite(fmpq(10**1000))
+    with pytest.raises(TypeError, match="float"):
+        require_finite([0.5])

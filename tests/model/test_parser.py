@@ -5,10 +5,11 @@ import pytest
 import sympy as sp
 
 from tests.oracle import encloses
-from verify import InputError
+from verify import InputError, Undecided
 from verify.losses import expressions
 from verify.losses.expressions import FUNCTIONS, Builder
 from verify.losses.parser import Parser
+from verify.model import progress
 from verify.model.exact import precision
 
 w, x = sp.symbols("w x")
@@ -156,3 +157,10 @@ def test_sympy_never_evaluates_a_function():
 def test_an_error_shows_the_text_from_where_it_is(text):
     with pytest.raises(InputError, match=r"at '(\) )?x \+ 1 \+ 2'$"):
         parse(text)
+
+
+def test_building_a_formula_ends_at_the_time_limit():
+    builder, limit = Builder(), progress.started(1000)
+    limit.stop()
+    with pytest.raises(Undecided, match="time limit"), progress.watch(limit):
+        builder.checked(w)
