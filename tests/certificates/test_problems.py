@@ -161,5 +161,7 @@ def test_a_hessian_is_said_to_be_rounded_only_if_its_file_says_so(mark):
 
 
 def test_an_audit_is_brief_unless_asked():
-    checked = verify.check(verify.prove("threshold", verify.problem([[2]])))
+    problem = verify.problem([[2]])
+    results = [verify.prove(claim, problem)[0] for claim in ("threshold", "trapping")]
+    checked = verify.check(verify.Certificate(problem, results))
     assert len(checked.text()) < len(checked.text(full=True))
