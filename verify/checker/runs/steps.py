@@ -57,7 +57,6 @@ def parts(rule: Rule) -> Parts:
 class Slopes(NamedTuple):
     """Two states of the box, a and b, have G(a) − G(b) = J·(a − b) for some J in `jacobian`."""
 
-    image: Box  # of the centre
     jacobian: Matrix
     rough: list[bool]  # the rows of the memories that may be near zero
 
@@ -98,12 +97,19 @@ class Steps:
         new = (self._update(*y, *self._root(y), *powers, *own) for y, own in zip(inputs, self._own))
         return [x for variable in zip(*new) for x in variable]
 
-    def slopes(self, centre: Box, radii: Box, powers: Box) -> Slopes:
-        box, gradient = around(centre, radii), self.map.gradient(centre)
-        hessian, gradients = self.bends(box, radii, gradient)
+    def slopes(
+        self,
+        centre: Box,
+        radii: Box,
+        powers: Box,
+        gradient: Box | None = None,
+        hessian: Matrix | None = None,
+    ) -> Slopes:
+        """The caller may know the `gradient` at the centre, and the `hessian` on the box."""
+        box = around(centre, radii)
+        hessian, gradients = self.bends(box, radii, gradient or self.map.gradient(centre), hessian)
         partials, rough = self.partials(box, gradients, powers)
-        jacobian = self.balls.assemble(list(map(self.balls.taken, partials)), hessian)
-        return Slopes(self.step(centre, powers, gradient), jacobian, rough)
+        return Slopes(self.balls.assemble(list(map(self.balls.taken, partials)), hessian), rough)
 
     def by_gradient(self, centre: Box, radii: Box, error: arb, age: Age) -> Box:
         """How far an error in each entry of q can move a step from the box, from this age on."""
@@ -113,10 +119,13 @@ class Steps:
         partials, _ = self.partials(box, gradients, self.later_powers(age))
         return [x.abs_upper() * error for slopes in partials[width - 1 :: width] for x in slopes]
 
-    def bends(self, box: Box, radii: Box, gradient: Box) -> tuple[Matrix, Box]:
+    def bends(
+        self, box: Box, radii: Box, gradient: Box, hessian: Matrix | None = None
+    ) -> tuple[Matrix, Box]:
         """The Hessian on a box, and the gradient there, from that at its centre."""
         d = self.problem.dimension
-        hessian = self.wide.hessian(self.balls.taken(box[:d]))
+        if hessian is None:
+            hessian = self.wide.hessian(self.balls.taken(box[:d]))
         return hessian, around(gradient, self.balls.reach(hessian, radii[:d]))
 
     def partials(self, box: Box, gradients: Box, powers: Box) -> tuple[list[Box], list[bool]]:

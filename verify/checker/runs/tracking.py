@@ -2,6 +2,7 @@
 
 from flint import arb, ctx
 
+from verify.checker.runs.course import course
 from verify.checker.runs.matrices import Box
 from verify.checker.runs.steps import Age, Steps, around, middle, root
 from verify.core.arb_balls import largest
@@ -27,6 +28,7 @@ class Tracker:
         self.size, self.shape = arb(0), steps.balls.identity(len(start))
         self.inner, self.loose = [arb(0)] * len(start), [x.rad() for x in start]
         self._floor = arb(2) ** (-16 * ctx.prec)
+        self._course = course(steps, self.centre, self.age)
 
     @property
     def radii(self) -> Box:
@@ -37,11 +39,13 @@ class Tracker:
         return around(self.centre, self.radii)
 
     def advance(self) -> None:
-        image, J, rough = self.steps.slopes(self.centre, self.radii, self.steps.powers(self.age))
-        self.centre, self.count = middle(image), self.count + 1
+        leg, radii, powers = next(self._course), self.radii, self.steps.powers(self.age)
+        hessian = leg.hessian_within(radii)
+        J, rough = self.steps.slopes(self.centre, radii, powers, leg.gradient, hessian)
+        self.centre, self.count = middle(leg.image), self.count + 1
         self.age = None if self.age is None else self.age + 1
         with ctx.workprec(SHAPE_BITS):
-            self._carry(J, rough, [x.rad() + self._floor for x in image])
+            self._carry(J, rough, [x.rad() + self._floor for x in leg.image])
             extent = largest(map(abs, self.centre))
             require(largest(self.radii) < 1 + extent, "its enclosure grew too wide")
         if extent > DIVERGED:
