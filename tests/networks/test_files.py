@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -114,9 +115,18 @@ def test_any_problem_is_saved_and_loaded(problem, tmp_path):
     assert verify.load_problem(path, eps="0.5") == problem.replace(eps="0.5")
 
 
-def test_flags_override_a_saved_network(tmp_path, cli):
-    from dataclasses import replace
+@pytest.mark.parametrize("optimizer", ["gd", "adam"])
+@pytest.mark.parametrize("biases", [0, 1])
+def test_adamw_takes_over_the_decay_of_a_saved_network(optimizer, biases, tmp_path):
+    problem, path = verify.load_problem(SAVED, optimizer=optimizer), tmp_path / "problem.json"
+    shares = [fmpq(1 if len(own.shape) > 1 else biases) for own in problem.loss.parameters]
+    replace(problem, loss=problem.loss.decayed(fmpq(1, 5), shares, False)).save(path)
+    adamw = verify.load_problem(path, optimizer="adamw")
+    assert adamw["weight_decay"] == fmpq(1, 5) and not adamw.loss.has_decay
+    assert [own.share for own in adamw.loss.parameters] == shares
 
+
+def test_flags_override_a_saved_network(tmp_path, cli):
     path = tmp_path / "problem.json"
     heavy = verify.load_problem(SAVED, optimizer="sgd", momentum="0.5")
     live = replace(heavy, history=History(1, (fmpq(1, 4),) * 19))

@@ -97,8 +97,11 @@ def overridden(
     x0: Any = None,
     **changes: Any,
 ) -> Problem:
-    """Another optimizer, or another framework's, keeps only the learning rate and the decay.
-    A live one keeps nothing, since it has settings of its own."""
+    """A saved problem with another optimizer, other settings or another start.
+
+    Another optimizer, or another framework's, keeps only the learning rate and the decay.
+    A live one keeps nothing, since it has settings of its own.
+    """
     for name in sorted(changes.keys() & {*SOURCES, *SHAPES}):
         raise InputError(f"a saved problem has its own loss, so it takes no {name}")
     old, notes = saved.rule, list[str]()
@@ -109,11 +112,15 @@ def overridden(
     live = not isinstance(optimizer, str | type | None)
     if like or name != old.name or not isinstance(optimizer, str | None):
         kept = {key: kept[key] for key in ("lr", "weight_decay") if key in kept and not live}
+    loss, network = saved.loss, saved.loss.network
+    shares = [fmpq(1) if live else own.share for own in network.parameters] if network else []
+    if network and network.has_decay and "weight_decay" in defaults.keys() - (kept | given).keys():
+        # AdamW takes over the decay in the loss, in place of its default.
+        kept["weight_decay"], shares = _shared([own.decay for own in network.parameters])
     chosen, values, decay = _optimizer(name, defaults | kept | given)
-    loss, decoupled = saved.loss, "decoupled" in chosen.options
+    decoupled = "decoupled" in chosen.options
     changed = "weight_decay" in given or decoupled != ("decoupled" in old.options)
-    if (network := loss.network) and (changed or live):
-        shares = [fmpq(1) if live else own.share for own in network.parameters]
+    if network and (changed or live):
         loss = network.decayed(decay, shares, decoupled)
     elif changed and not (decoupled and "decoupled" in old.options):
         raise InputError("a saved Hessian or formula includes its decay: make a new problem")
@@ -163,8 +170,7 @@ def _of_model(
     live, shares = hasattr(optimizer, "param_groups"), [fmpq(1)] * len(trained.tensors)
     if live and settings.get("weight_decay") is None:
         decays = list(map(_decay, models.group_decays(optimizer, trained.tensors)))
-        given["weight_decay"] = greatest = max(decays)
-        shares = [decay / greatest for decay in decays] if greatest else shares
+        given["weight_decay"], shares = _shared(decays)
     chosen, values, decay = _optimizer(name, defaults | given)
     network = trained.network.decayed(decay, shares, "decoupled" in chosen.options)
     chosen = _fitted(chosen, network)
@@ -172,6 +178,12 @@ def _of_model(
     return Problem(
         chosen, network, _exact(values), None, trained.weights, tuple(notes), False, past
     )
+
+
+def _shared(decays: Sequence[fmpq]) -> tuple[fmpq, list[fmpq]]:
+    """The greatest of the parameters' decays, and each one's share of it."""
+    greatest = max(decays)
+    return greatest, [decay / greatest if greatest else fmpq(1) for decay in decays]
 
 
 def _fitted(chosen: Rule, loss: Loss) -> Rule:
