@@ -132,6 +132,12 @@ def test_a_quadratic_formula_keeps_its_constant(claim):
     assert spelled.plain == given.plain
 
 
+def test_a_vector_that_cannot_be_opened_is_bad_input(tmp_path):
+    for path in (tmp_path, tmp_path / "missing.txt"):
+        with pytest.raises(verify.InputError, match=f"x0: .*{path.name}: "):
+            verify.problem([[2]], x0=path)
+
+
 def test_a_minimum_is_read_from_a_file(cli, tmp_path):
     np.save(tmp_path / "a.npy", np.array([30.0, -50.0]))
     (tmp_path / "b.txt").write_text("\ufeff30\r\n-50\r\n", encoding="utf-8")

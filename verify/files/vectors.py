@@ -24,6 +24,8 @@ def numbers(name: str, values: Any) -> tuple[fmpq, ...]:
         return tuple(map(rational, values if hasattr(values, "__iter__") else [values]))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {values}: {error.strerror}") from None
 
 
 def _names_file(text: str) -> bool:
