@@ -28,7 +28,7 @@ class Builder:
         return Term(self, len(self.nodes) - 1)
 
     def term(self, value: Any) -> "Term":
-        """From a term, an exact number or an array."""
+        """A term, an exact number or an array, as a term. Equal arrays are stored once."""
         if isinstance(value, Term):
             return value
         if not getattr(value, "shape", ()):
@@ -40,7 +40,7 @@ class Builder:
         return self.add(Node("data", ints=(index,)))
 
     def network(self, loss: "Term") -> Network:
-        """With only the nodes that the loss needs."""
+        """The finished graph, with only the nodes that the loss needs."""
         needed = {loss.reshape().index}
         for k in range(max(needed), -1, -1):
             needed.update(self.nodes[k].inputs if k in needed else ())
@@ -52,10 +52,12 @@ class Builder:
 
 @dataclass(frozen=True)
 class Term:
+    """The tensor of one node. Arithmetic on it adds nodes to its builder."""
+
     builder: Builder
     index: int
 
-    __array_ufunc__ = None
+    __array_ufunc__ = None  # so that NumPy never takes a term for an entry of an array
 
     @property
     def shape(self) -> Shape:
@@ -82,7 +84,7 @@ class Term:
         return self.permute(*axes)
 
     def sum(self, axes: Sequence[int] | None = None) -> "Term":
-        """The axes stay, with length 1."""
+        """Over these axes, or all. They stay, with length 1."""
         if not self.shape:
             return self
         return self.apply("sum", *sorted(axis % self.ndim for axis in axes or range(self.ndim)))
@@ -113,7 +115,7 @@ class Term:
         return self + -other
 
     def __matmul__(self, matrix: Any) -> "Term":
-        """Along the last axis."""
+        """The product with a matrix, along the last axis."""
         matrix = self.builder.term(matrix)
         inputs = self.reshape(-1, self.shape[-1]).index, matrix.index
         return self.builder.add(Node("matmul", inputs)).reshape(*self.shape[:-1], matrix.shape[1])

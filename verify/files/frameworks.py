@@ -141,7 +141,7 @@ def _plain(value: Any) -> Any:
 
 
 def _variant(name: str, settings: Settings) -> str:
-    """The frameworks' SGD is three of our rules."""
+    """Our rule's name, since SGD is three of them. Removes the settings that only choose one."""
     nesterov = settings.pop("nesterov", False)
     if name != "sgd":
         if nesterov and name != "nesterov":
@@ -162,7 +162,7 @@ def is_zero(value: Any) -> bool:
 
 
 def _identify(optimizer: Any, like: str | None) -> tuple[str, str]:
-    """Only the frameworks' own classes are read, since a subclass may step differently."""
+    """The optimizer's name and framework. A subclass is refused, since it may step differently."""
     kind = optimizer if isinstance(optimizer, type | FunctionType) else type(optimizer)
     home = kind.__module__.partition(".")[0]
     if home == "optax":
@@ -181,7 +181,7 @@ def _identify(optimizer: Any, like: str | None) -> tuple[str, str]:
 
 
 def _torch_settings(optimizer: Any, free: tuple[str, ...]) -> Settings:
-    """A step reads only the keys of `defaults`. The others are a scheduler's, or the user's."""
+    """What the parameter groups share. A step reads only the keys of `optimizer.defaults`."""
     names = sorted(optimizer.defaults.keys() - FRAMEWORKS["torch"].harmless)
     groups = optimizer.param_groups
     first, *others = [group for group in groups if group["params"]] or groups
@@ -192,7 +192,10 @@ def _torch_settings(optimizer: Any, free: tuple[str, ...]) -> Settings:
 
 
 def _scheduled(own: Settings, given: Settings, notes: list[str]) -> Settings:
-    """The momentum that a cyclic scheduler pairs with its peak, where stability is at stake."""
+    """The settings to hold fixed under a scheduler, which needs a given `lr`.
+
+    A cyclic one also moves the momentum. That is held at its value for the highest rate.
+    """
     if "initial_lr" in own and "lr" not in given:
         raise InputError("a learning-rate scheduler is not modelled: give one lr")
     name = "beta1" if "betas" in own else "momentum"
@@ -207,7 +210,7 @@ def _scheduled(own: Settings, given: Settings, notes: list[str]) -> Settings:
 
 
 def _keras_settings(optimizer: Any) -> Settings:
-    # These are missing from `get_config`.
+    # `get_config` does not show these.
     for name in ("_exclude_from_weight_decay", "_exclude_from_weight_decay_pattern"):
         if getattr(optimizer, name, None):
             raise InputError("exclude_from_weight_decay is not modelled")

@@ -23,7 +23,7 @@ _OTHER_FORMAT = "this binary format is not read: save as CSV, with numpy.save, o
 
 
 def read_hessian(source: Any, dropped: list[str]) -> list[list[Any]]:
-    """The entries, as text or as the numbers that they are. All else is added to `dropped`."""
+    """The rows, with entries as text or numbers. What is not an entry is listed in `dropped`."""
     if not isinstance(source, str | os.PathLike):
         return _from_object(source)
     if os.path.exists(source):  # noqa: PTH110 (Path.exists fails on a long literal)
@@ -118,9 +118,8 @@ def _mat(data: bytes, dropped: list[str]) -> Any:
         if not shapes[name := _the_matrix(shapes, dropped)]:
             raise InputError(f"{excerpt(name)} is a struct, a cell or text, and not a matrix")
         _require_matrix(shapes[name])
-        return apart.submit(partial(loadmat, variable_names=[name]), io.BytesIO(data)).result()[
-            name
-        ]
+        load = partial(loadmat, variable_names=[name])
+        return apart.submit(load, io.BytesIO(data)).result()[name]
 
 
 def _the_matrix(shapes: Mapping[str, tuple[int, ...]], dropped: list[str]) -> str:

@@ -1,4 +1,7 @@
-"""From the program that `torch.export` traces to a graph. Only making a problem loads this."""
+"""Turning the program that `torch.export` traces into a network's graph.
+
+This needs PyTorch, so only making a problem from a model imports it.
+"""
 
 import operator
 import re
@@ -27,7 +30,7 @@ ALIASES = ("dropout", "feature_dropout", "type_as", "broadcast_tensors", "getite
 def lowered(
     program: Any, inputs: Sequence[Any], trained: Mapping[int, Parameter], module: Any
 ) -> Network:
-    """`trained` has each parameter under the `id` of its tensor."""
+    """The graph of `module`'s traced program. `trained` is keyed by the `id` of each tensor."""
     names = {_name(node) for node in program.graph.nodes if node.op == "call_function"}
     if unknown := sorted(names - {*OPERATORS, *EXACT, *ASSERTIONS, "getitem"}):
         raise unsupported(f"the operation {', '.join(unknown)}")
@@ -46,7 +49,8 @@ def lowered(
         arguments, options = torch.fx.map_arg((node.args, node.kwargs), values.get)
         if node.op == "call_function":
             values[node] = _called(builder, node, arguments, options)
-    return builder.network(builder.term(_plain(arguments[0][0])))
+    loss = arguments[0][0]  # the last node lists the program's outputs
+    return builder.network(builder.term(_as_array(loss)))
 
 
 def _name(node: Any) -> str:
@@ -54,6 +58,7 @@ def _name(node: Any) -> str:
 
 
 def _called(builder: Builder, node: Any, arguments: Any, options: Any) -> Any:
+    """The value of one traced operation: a term, or a tensor if PyTorch may compute it."""
     if node.target is operator.getitem:
         return arguments[0][arguments[1]]
     if (name := _name(node)) in ASSERTIONS:
@@ -65,24 +70,28 @@ def _called(builder: Builder, node: Any, arguments: Any, options: Any) -> Any:
         return getattr(torch.ops.aten, name)(*arguments, **options)
     result = node.meta.get("val")
     if name == "broadcast_tensors":
-        pairs = zip(map(_plain, arguments[0]), result)
+        pairs = zip(map(_as_array, arguments[0]), result)
         return [x if x.shape == y.shape else builder.term(x) + np.zeros(y.shape) for x, y in pairs]
     if name not in OPERATORS:
         raise unsupported(f"the operation {name}, on what is computed or trained,")
     if result.dtype not in (torch.float32, torch.float64):
         raise unsupported(f"{name} with a result of type {result.dtype}")
-    first, *others = map(_plain, arguments)
+    first, *others = map(_as_array, arguments)
+    keywords = {key: _as_array(value) for key, value in options.items()}
     count = len(builder.nodes)
-    term = OPERATORS[name](builder.term(first), *others, **{k: _plain(options[k]) for k in options})
+    term = OPERATORS[name](builder.term(first), *others, **keywords)
     layer = [path for path, _ in node.meta.get("nn_module_stack", {}).values()][-1:]
-    for k in range(count, len(builder.nodes)):
+    for k in range(count, len(builder.nodes)):  # so that a message about a kink can name the layer
         if builder.nodes[k].op in ("relu", "elu", "cut_softplus"):
             builder.nodes[k] = builder.nodes[k]._replace(label=label("".join(layer)))
     return term.reshape(*result.shape)
 
 
 def _require_private(node: Any) -> None:
-    """The graph has no memory, so a change in place may be seen only through its own result."""
+    """Refuse an operation in place unless only its own result shows the change.
+
+    A node of the graph never changes, so no other view of the tensor could see it.
+    """
     changed, name = _owners(node.args[0]), f"{_name(node)}_"
     if any(owner.op == "placeholder" for owner in changed):
         raise unsupported(f"{name}, which changes a buffer, a weight or the data in place,")
@@ -101,7 +110,7 @@ def _owners(node: Any) -> set[Any]:
     return {node}
 
 
-def _plain(value: Any) -> Any:
+def _as_array(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     if value.is_complex() or (

@@ -13,7 +13,12 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 from verify.engine.floats import Floats
 from verify.files.lowering import label, lowered
 from verify.files.operators import unsupported
-from verify.files.watching import borrowed, require_own_memory, require_plain_backward, watched
+from verify.files.untraced import (
+    require_own_memory,
+    require_plain_backward,
+    requiring_plain_forward,
+    restoring_attributes,
+)
 from verify.losses.network.graph import Parameter
 from verify.losses.network.loss import Network
 from verify.model.errors import InputError
@@ -21,7 +26,7 @@ from verify.model.exact import rational
 from verify.model.problem import History
 from verify.model.rules import B, M, Rule, W, m
 
-# How far autograd's loss and gradient may be from the graph's, beside their size.
+# How far autograd's loss and gradient may be from the graph's, relative to their size.
 TOLERANCES = {torch.float32: 1e-3, torch.float64: 1e-9}
 
 
@@ -55,7 +60,7 @@ def read_model(model: Any, data: Any, criterion: Any, optimizer: Any) -> Trained
     with _guarded("the model could not be read"):
         given, named = list(map(torch.as_tensor, data)), _stepped(objective, optimizer)
         require_own_memory(objective, named, given)
-        with borrowed(objective):
+        with restoring_attributes(objective):
             return _traced(objective, tuple(x.detach().clone() for x in given), named)
 
 
@@ -114,7 +119,7 @@ def _guarded(failure: str) -> Iterator[None]:
 
 
 def _autograd(objective: Objective, inputs: Any, named: dict[str, Any]) -> tuple[float, Any]:
-    """On copies, since a forward pass may write to any tensor."""
+    """PyTorch's loss and gradient at `named`. It runs on copies, which a model may write to."""
     state = (*objective.named_parameters(), *objective.named_buffers())
     copies = {name: named.get(name, x).detach().clone() for name, x in state}
     leaves = [copies[name].requires_grad_() for name in named]
@@ -133,7 +138,7 @@ def _compare(network: Network, objective: Objective, inputs: Any, named: dict[st
         name: p.detach() + torch.randn(p.shape, generator=generator).to(p) / 64
         for name, p in named.items()
     }
-    with watched(objective, named.values()):
+    with requiring_plain_forward(objective, named.values()):
         value, slopes = _autograd(objective, inputs, moved)
     theirs, x = np.append(_flat(slopes), value), _flat(list(moved.values()))
     with np.errstate(all="ignore"):
@@ -164,7 +169,10 @@ def group_decays(optimizer: Any, tensors: Sequence[Any]) -> list[fmpq]:
 
 
 def history(optimizer: Any, tensors: Sequence[Any], rule: Rule) -> History | None:
-    """None if the optimizer is fresh. SGD does not count its steps, and is said to have made 1."""
+    """A live optimizer's steps and buffers, or None if it is fresh.
+
+    SGD does not count its steps, and is said to have made 1.
+    """
     states = [optimizer.state.get(p, {}) for p in tensors]  # indexing would add an entry
     if not any(states) or len(rule.state) == 1:
         return None

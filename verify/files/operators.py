@@ -30,6 +30,7 @@ def unsupported(what: str) -> InputError:
 
 
 def _fixed(value: Any, what: str) -> Any:
+    """The value, which must be plain data and not a term."""
     if isinstance(value, Term):
         raise unsupported(f"{what} computed in floating point or from the weights")
     return value
@@ -110,7 +111,7 @@ def var(x: Term, dim: Any = None, unbiased: bool = True, *_: Any, **options: Any
 
 
 def _picked(x: Term, axis: int, indices: Any) -> Term:
-    """An index that is out of range picks zero."""
+    """The entries at these indices of an axis. An index that is out of range picks zero."""
     return x.along(axis, np.arange(x.shape[axis])[:, None] == np.ravel(indices))
 
 

@@ -20,7 +20,7 @@ from verify.model.loss import Loss
 from verify.model.problem import Problem, Setting, setting
 from verify.model.rules import Rule, rule
 
-LISTED = 6  # of the things that were dropped from a file
+LISTED = 6  # how many of the things dropped from a file a note names
 SHAPES = (*PLANES, "coupling")
 SOURCES = ("hessian", "spectrum", "loss", "example", "minimum")
 SWITCHES = ("eps_inside", "centered", "with_momentum", "eps_uncorrected")
@@ -129,12 +129,11 @@ def overridden(
     if not same and start is None and x0 is None:
         if saved.start:
             raise InputError("the saved start is a state of another optimizer: give start or x0")
-        notes += ["The saved buffers do not fit this optimizer, so it starts fresh."] * bool(
-            saved.history
-        )
-    begin = (saved.start, saved.x0, saved.history) if same else (None, saved.x0, None)
-    chosen = _fitted(chosen, loss)
-    made = Problem(chosen, loss, _exact(values), *begin[:2], tuple(notes), history=begin[2])
+        if saved.history:
+            notes.append("The saved buffers do not fit this optimizer, so it starts fresh.")
+    state, past = (saved.start, saved.history) if same else (None, None)
+    chosen = _with_groups(chosen, loss)
+    made = Problem(chosen, loss, _exact(values), state, saved.x0, tuple(notes), history=past)
     return _started(made, start, x0)
 
 
@@ -173,11 +172,10 @@ def _of_model(
         given["weight_decay"], shares = _shared(decays)
     chosen, values, decay = _optimizer(name, defaults | given)
     network = trained.network.decayed(decay, shares, "decoupled" in chosen.options)
-    chosen = _fitted(chosen, network)
+    chosen = _with_groups(chosen, network)
     past = models.history(optimizer, trained.tensors, chosen) if live else None
-    return Problem(
-        chosen, network, _exact(values), None, trained.weights, tuple(notes), False, past
-    )
+    begin: dict[str, Any] = {"x0": trained.weights, "history": past, "start_given": False}
+    return Problem(chosen, network, _exact(values), notes=tuple(notes), **begin)
 
 
 def _shared(decays: Sequence[fmpq]) -> tuple[fmpq, list[fmpq]]:
@@ -186,7 +184,8 @@ def _shared(decays: Sequence[fmpq]) -> tuple[fmpq, list[fmpq]]:
     return greatest, [decay / greatest if greatest else fmpq(1) for decay in decays]
 
 
-def _fitted(chosen: Rule, loss: Loss) -> Rule:
+def _with_groups(chosen: Rule, loss: Loss) -> Rule:
+    """The rule, marked `grouped` if the parameters have different shares of a decoupled decay."""
     return rule(chosen.name, *sorted({*chosen.options, "grouped"})) if loss.shares else chosen
 
 
@@ -244,6 +243,7 @@ def _decayed(loss: Quadratic, decay: fmpq) -> Quadratic:
 
 
 def _placed(model: Semidefinite, minimum: Any, chosen: Rule, notes: list[str]) -> Loss:
+    """The quadratic with its minimum where the user says."""
     if minimum is None:
         if chosen.translates:
             return model
@@ -254,13 +254,16 @@ def _placed(model: Semidefinite, minimum: Any, chosen: Rule, notes: list[str]) -
     given = numbers("minimum", minimum)
     point = model.moved(model.origin if given == (0,) else given).origin
     if model.decay and any(point):
-        point = _pulled(model, point)
+        point = _decayed_minimum(model, point)
         notes.append("The minimum meant is that of the loss with its decay, to 40 digits.")
     return placed(model, point, chosen.translates)
 
 
-def _pulled(model: Semidefinite, minimum: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
-    """The solution of Ax = (A − λI)x*, whose exact digits would be too many to store."""
+def _decayed_minimum(model: Semidefinite, minimum: tuple[fmpq, ...]) -> tuple[fmpq, ...]:
+    """Where a coupled decay λ moves the minimum x*: the solution of Ax = (A − λI)x*.
+
+    It is rounded, since its exact digits would be too many to store.
+    """
     target = fmpq_mat(len(minimum), 1, minimum)
     target = model.matrix * target - target * model.decay
     for bits in (192, 1024):

@@ -22,7 +22,7 @@ from verify.model.problem import Problem
 
 
 def save_problem(problem: Problem, path: str | Path) -> None:
-    """As a certificate with no results."""
+    """Write a problem for `load_problem` and `--problem`, as a certificate with no results."""
     with replacing(path) as draft:
         draft.write_text(serialize({**header(problem), "results": []}) + "\n", encoding="ascii")
 

@@ -1,4 +1,7 @@
-"""A matrix in a table. No cell that begins like a number is dropped, unless it counts 0, 1, 2…"""
+"""A matrix in a table, which may have titles, labels and notes.
+
+No cell that begins like a number is dropped, unless its row or column counts 0, 1, 2…
+"""
 
 import csv
 import re
@@ -84,8 +87,11 @@ def _split(lines: list[str], delimiter: str) -> Table:
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[bool, int, int]:
-    """Ranks a separator. One that occurs in no number is best; then the one that puts the most text
-    in rows, or for a 1×1 matrix in a cell."""
+    """How well a delimiter splits the lines, as a key for `max`.
+
+    Best is one that cannot be part of a number, as a comma or a space can. Next is the one that
+    makes the most text into rows of entries, and last, for a 1×1 matrix, into one entry.
+    """
     rows = _split([line[:2000] for line in lines], delimiter)
     entries = [list(filter(_ENTRY.fullmatch, row)) for row in rows]
     longest = max((len(cell) for row in entries for cell in row if cell[0] != ","), default=0)
@@ -139,18 +145,18 @@ def _require_named_columns(header: list[str], rows: Table) -> None:
 
 
 def _could_be_triplets(table: Table) -> bool:
-    """The triplets of a Hessian give a diagonal entry for each index that they use."""
+    """Whether the rows could be (i, j, value). Those of a Hessian have (i, i) for each index i."""
     used = {index for row in table for index in row[:2]}
     diagonal = {row[0] for row in table if len(row) == 3 and row[0] == row[1]}
     return used == diagonal and all(map(_INDEX.fullmatch, used))
 
 
-def _counts(cells: list[str]) -> bool:
+def _are_indices(cells: list[str]) -> bool:
     return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
 
 
-def _names(cells: list[str]) -> bool:
-    """One word in every row, or a mere sign, stands for missing entries and is no name."""
+def _are_names(cells: list[str]) -> bool:
+    """Whether the cells are labels. One word throughout, or a mere sign, means missing entries."""
     varied = len(set(cells)) > 1 or len(cells) == 1 and any(map(str.isalpha, cells[0]))
     return varied and all(cells) and not any(map(_is_number, cells))
 
@@ -160,14 +166,14 @@ def _without_labels(table: Table, dropped: list[str]) -> Table:
     head, *rest = table
     size, labels = len(rest), [row[0] for row in rest]
     corner = head[: max(0, len(head) - size)]
-    if 1 < size <= len(head) and len(corner) <= 1 and _counts(head[len(corner) :]):
-        has_labels = len(rest[0]) == size + 1 and (_counts(labels) or _names(labels))
-        is_framed = has_labels and (not any(corner) or _names(corner))
+    if 1 < size <= len(head) and len(corner) <= 1 and _are_indices(head[len(corner) :]):
+        has_labels = len(rest[0]) == size + 1 and (_are_indices(labels) or _are_names(labels))
+        is_framed = has_labels and (not any(corner) or _are_names(corner))
         if is_framed or not corner and len(rest[0]) == size:
             dropped.append(f"the column labels {excerpt(' '.join(head).strip())}")
             table = rest
     labels = [row[0] for row in table]
-    if _names(labels) or (len(table[0]) == len(table) + 1 > 2 and _counts(labels)):
+    if _are_names(labels) or (len(table[0]) == len(table) + 1 > 2 and _are_indices(labels)):
         dropped.append(f"the row labels {excerpt(' '.join(labels))}")
         return [row[1:] for row in table]
     return table

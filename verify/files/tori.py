@@ -10,14 +10,16 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from verify.certificates.atomic import replacing
-from verify.certificates.format import MAX_BYTES, StoredProblem, restore_problem, store_problem
+from verify.certificates.format import StoredProblem, restore_problem, store_problem
+from verify.core.witness import first_fault
 from verify.engine.iterate import Iterate
 from verify.engine.system import System
 from verify.engine.tori.frequencies import MAX_COMPONENTS
 from verify.engine.tori.torus import Circle, Torus
+from verify.files.checking import contents
 from verify.model.errors import InputError
 
-# Exponents of the default length cannot be told from zero below this.
+# A normal exponent smaller than this cannot be told from zero.
 NEUTRAL = 1e-8
 
 
@@ -89,17 +91,10 @@ def save_torus(found: Torus, path: str | Path) -> None:
 
 def load_torus(path: str | Path) -> Any:
     """The `Circle` or `Torus` in a file. Its checks are measured again when asked for."""
-    path = Path(path)
     try:
-        if not path.is_file():
-            raise InputError("there is no such file")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
-        return _restore(StoredTorus.model_validate_json(path.read_bytes()))
+        return _restore(StoredTorus.model_validate_json(contents(Path(path))))
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = " ".join([*map(str, fault["loc"]), fault["msg"]])
-        raise InputError(f"{path}: this is not a circle or torus ({cause})") from None
+        raise InputError(f"{path}: this is not a circle or torus ({first_fault(error)})") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,6 +1,6 @@
-"""What a model's training depends on and its trace does not show, which must be refused.
+"""Refusing a model whose training depends on something that its trace does not show.
 
-A comparison of gradients would miss a clip that is idle at that point, or one random draw.
+Comparing gradients at one point is not enough: it misses a clip that does not act there.
 """
 
 import random
@@ -22,14 +22,14 @@ READERS = ("item", "tolist", "numpy", "__array__", "__float__", "__int__", "__bo
 
 
 def _attributes(objective: Any, kinds: Any) -> dict[str, Any]:
-    """Those of these types in every layer. Parameters and buffers are not among them."""
+    """Every layer's attributes of these types, by path. Parameters and buffers are left out."""
     layers = objective.named_modules()
     pairs = ((f"{path}.{name}", x) for path, layer in layers for name, x in vars(layer).items())
     return {name: x for name, x in pairs if isinstance(x, kinds)}
 
 
 @contextmanager
-def borrowed(objective: Any) -> Iterator[None]:
+def restoring_attributes(objective: Any) -> Iterator[None]:
     """Put back whatever a forward pass writes to the layers' attributes."""
     tables = [vars(layer) for layer in objective.modules()]
     inner = (x for table in tables for x in table.values() if type(x) in (list, dict, OrderedDict))
@@ -60,6 +60,7 @@ def _span(x: Any) -> tuple[int, int]:
 
 
 def _overlaps(x: Any, spans: Sequence[tuple[int, int]]) -> int:
+    """How many of the spans its memory meets."""
     start, stop = _span(x)
     return sum(low < stop and start < high for low, high in spans)
 
@@ -76,7 +77,9 @@ def require_plain_backward(objective: Any, loss: Any) -> None:
         steps = {earlier for step in steps for earlier, _ in step.next_functions}
 
 
-class _Watch(TorchFunctionMode):
+class _Interceptor(TorchFunctionMode):
+    """Sees each call that a forward pass makes to PyTorch."""
+
     def __init__(self, trained: Iterable[Any]) -> None:
         super().__init__()
         self.spans = list(map(_span, trained))
@@ -90,10 +93,11 @@ class _Watch(TorchFunctionMode):
 
 
 @contextmanager
-def watched(objective: Any, trained: Iterable[Any]) -> Iterator[None]:
-    """Refuse a forward pass that sets a hook, reads a weight, draws at random or counts."""
+def requiring_plain_forward(objective: Any, trained: Iterable[Any]) -> Iterator[None]:
+    """Refuse a forward pass that sets a hook, reads a weight as a number, draws at random, or
+    changes an attribute such as a counter."""
     draws, numbers = _random_states(), _attributes(objective, int | float | str)
-    with _Watch(trained):
+    with _Interceptor(trained):
         yield
     if _random_states() != draws:
         raise unsupported("a forward pass that draws random numbers")
