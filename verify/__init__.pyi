@@ -44,9 +44,9 @@ from verify.report.projections import (
     plot_attractor as plot_attractor,
     plot_attractors as plot_attractors,
 )
+from verify.report.runs import plot_run as plot_run
 from verify.report.writing import write_report as write_report
 from verify.surveys.driver import survey as survey
 from verify.surveys.survey import Survey as Survey, load_survey as load_survey
 
 __version__: str
-from verify.report.runs import plot_run as plot_run

@@ -24,8 +24,8 @@ METHOD = (
     "The statements concern the optimizer's map in exact arithmetic."
 )
 NORMALIZED = (
-    "Here h is the learning rate. The state is normalized: X = x/h for the weights x, and W is "
-    "the root of the memory divided by h."
+    " The state is normalized: X = x/h for the weights x, and W is the root of the memory divided "
+    "by h."
 )
 
 
@@ -50,7 +50,7 @@ class Account:
 
     @property
     def cells(self) -> list[str]:
-        """What a survey proves. That is about its cells, and not about the problem itself."""
+        """The sentences on what a survey proves of its cells. A certificate has none."""
         return getattr(self.audit, "sentences", [])
 
     @property
@@ -61,7 +61,7 @@ class Account:
 
     @property
     def notation(self) -> str:
-        return NORMALIZED if self.problem.rule.adaptive else "Here h is the learning rate."
+        return "Here h is the learning rate." + NORMALIZED * self.problem.rule.adaptive
 
     @cached_property
     def digest(self) -> str:

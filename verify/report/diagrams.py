@@ -57,6 +57,7 @@ def plot_radii(diagram: Diagram) -> Figure:
 
 
 def _finish(panels: list[Axes], diagram: Diagram) -> None:
+    """Label the axis of the parameter, and mark h* on it."""
     values = diagram.values
     panels[-1].set(xlabel=style.label(diagram.name), xscale=style.scale_of(values))
     for critical in thresholds(diagram.grid)[1] if diagram.name == "lr" else ():

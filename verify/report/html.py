@@ -48,8 +48,8 @@ figcaption, .note { color: #555; font-size: 14px }
 </style>
 </head>
 <body>"""
-# The sentences before the pictures, and the dots to an inch of those.
-LEADING, DPI = 2, 200
+LEADING = 2  # sentences come before the pictures
+DPI = 200
 
 
 def page(accounts: Sequence[Account]) -> str:
@@ -58,7 +58,7 @@ def page(accounts: Sequence[Account]) -> str:
 
 
 def _text(text: str) -> str:
-    """The only way in which text enters the page."""
+    """Escaped, with numbers such as 1e-7 kept on one line. All text enters the page this way."""
     return re.sub(r"[\d.]+e-\d+", r"<span>\g<0></span>", escape(text))
 
 
@@ -115,7 +115,7 @@ def _result(result: Result) -> Iterator[str]:
     yield _tag("summary", f"{result.claim}: {result.verdict}")
     yield _tag("p", result.statement) + "<table>"
     for name, relation, value in value_rows(result):
-        shown = value if relation in "=" else f"{relation} {value}"
+        shown = value if relation in ("", "=") else f"{relation} {value}"
         yield f"<tr>{_tag('th', name)}{_tag('td', shown)}</tr>"
     yield "</table>"
     if result.theorems:

@@ -37,7 +37,7 @@ def weights_symbol(problem: Problem, shifted: bool) -> str:
 def _clashes(problem: Problem) -> bool:
     """Whether a theorem may have its own use for the letter of one of the user's variables.
 
-    Those about a quadratic use most of the alphabet.
+    Theorems about a quadratic use most of the alphabet.
     """
     taken = {*"ghptGL", *map(_buffer_name, problem.rule.state[1:])}
     taken |= {"a"} if "centered" in problem.rule.options else set()
@@ -94,7 +94,7 @@ def update_rule(problem: Problem, weights: str, corrected: bool) -> str:
 
 
 def _sum(expression: Expr, names: dict[Symbol, str], settings: Sequence[Symbol]) -> str:
-    """As a paper has it: what is kept of the old value first, and in each term the settings."""
+    """A sum in a paper's order: the old value first, and in each term the settings first."""
     variables = expression.free_symbols - {*settings, *POWERS}
 
     def product(term: Expr) -> str:
@@ -120,16 +120,14 @@ def settings(problem: Problem, without: Sequence[str] = ()) -> str:
         return f"${symbol} = {_exact(value)}$"
 
     given = {name: value for name, value in problem.settings.items() if name not in without}
-    text = ", ".join(stated(*pair) for pair in given.items())
-    if r"\mathrm{fl}" in text:
-        text += r" ($\mathrm{fl}$ is the nearest double)"
+    text = _explaining_fl(", ".join(stated(*pair) for pair in given.items()))
     if problem.rule.own:
         text += f", and the share ${share}$ of the decay: {_shares(problem.loss.shares)}"
     return text
 
 
 def _shares(shares: Sequence[fmpq]) -> str:
-    """Which weights, counted from 1, have each."""
+    """Each share of the decay, with the weights that have it, counted from 1."""
     parts = []
     for value, run in groupby(enumerate(shares, 1), key=itemgetter(1)):
         numbers = [number for number, _ in run]
@@ -138,25 +136,29 @@ def _shares(shares: Sequence[fmpq]) -> str:
     return ", ".join(parts)
 
 
+def _explaining_fl(text: str) -> str:
+    return text + r" ($\mathrm{fl}$ is the nearest double)" * (r"\mathrm{fl}" in text)
+
+
 def _exact(value: fmpq) -> str:
+    """The number in full, or as fl(0.1) if it is a double with many digits."""
     full, double = show(value), repr(float(value))
     if len(full) > len(double) + 8 and rational(float(value)) == value:
         return rf"\mathrm{{fl}}({number(double.replace('e+', 'e'))})"
     return number(full)
 
 
-def vector(values: Sequence[fmpq], brackets: str = "()") -> str:
-    """Exactly, or nothing if that is long."""
+def vector(values: Sequence[fmpq]) -> str:
+    """The exact vector, or "" if that would be long."""
     entries = list(map(show, values[:SHOWN_CHARACTERS]))
     if sum(len(entry) + 1 for entry in entries) > SHOWN_CHARACTERS:
         return ""
-    left, right = (rf"\{sign}" if sign in "{}" else sign for sign in brackets)
     inside = r",\allowbreak ".join(map(number, entries))
-    return f"${inside}$" if len(values) == 1 else f"${left}{inside}{right}$"
+    return f"${inside}$" if len(values) == 1 else f"$({inside})$"
 
 
 def digest(text: str) -> str:
-    """It may break across lines."""
+    """A digest in type that may break across lines."""
     return r"\texttt{" + r"\allowbreak ".join(re.findall(".{8}", text)) + "}"
 
 
@@ -182,7 +184,7 @@ def loss(account: Account, weights: str) -> str:
 
 
 def _formula(own: Formula, weights: str, source: str, plain: bool) -> str:
-    """Unless they are `plain`, the variables get a typeface of their own."""
+    """A sentence that defines L. Unless `plain`, the variables get a typeface of their own."""
     names = {x: _variable(x.name, plain) for x in own.variables}
     listed = r",\allowbreak ".join(names.values())
     point = f"({listed})" if own.dimension > 1 else listed
@@ -216,8 +218,7 @@ def _network(own: Network, source: str) -> str:
     decays = {parameter.decay for parameter in own.parameters}
     penalty = ", with its weight decay" * own.has_decay
     if own.has_decay and len(decays) == 1:
-        penalty = rf", plus $\tfrac12 \cdot {_exact(*decays)} \cdot \|\theta\|^2$"
-        penalty += r" ($\mathrm{fl}$ is the nearest double)" * ("{fl}" in penalty)
+        penalty = _explaining_fl(rf", plus $\tfrac12 \cdot {_exact(*decays)} \cdot \|\theta\|^2$")
     return (
         rf"Let $L(\theta)$ be the full-batch loss of the network in {source}{penalty}. Its "
         rf"{typeset(f'{own.dimension:,}')} weights $\theta$ form tensors of shapes "
@@ -228,7 +229,7 @@ def _network(own: Network, source: str) -> str:
 
 
 def start(account: Account, weights: str) -> str:
-    """What the statement of a run calls given."""
+    """Sentences that define the "given" weights or state, of which a run's statement speaks."""
     problem = account.problem
     stored = f"in the problem with SHA-256 {digest(account.digest)}"
     stored = "in that problem" if problem.loss.network else stored

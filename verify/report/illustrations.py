@@ -24,7 +24,7 @@ def of_run(story: Story) -> Iterator[Illustration]:
 
 
 def of_results(certificate: Certificate) -> Iterator[Illustration]:
-    """The events in a range, or the shape of what is more than a point or two."""
+    """Where the bifurcations lie in a range; or the attractor, if it has over two points."""
     problem, proved = certificate.problem, [result for result in certificate if result.proved]
     if problem.box:
         name, (low, high) = next(iter(problem.box.items()))  # events need a range in only one
@@ -33,8 +33,8 @@ def of_results(certificate: Certificate) -> Iterator[Illustration]:
             marks = [("from", float(low)), *events, ("to", float(high))]
             yield _number_line(name, marks), "Proved: where in the range each event lies."
         return
-    shapely = any(r.claim in ("circle", "chaos") or r.values.get("period", 0) > 2 for r in proved)
-    if shapely and problem.dimension <= MAX_SIMULATED:
+    has_shape = any(r.claim in ("circle", "chaos") or r.values.get("period", 0) > 2 for r in proved)
+    if has_shape and problem.dimension <= MAX_SIMULATED:
         caption = f"Observed in floats, not proved: the states that {whose_run(problem)} visits"
         assumed = conditions(problem, age_of_start(problem))
         steps = run_length(problem)

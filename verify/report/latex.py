@@ -54,9 +54,9 @@ NAMES = {
     "Nesterov": "Nesterov's method",
     "Centered RMSProp": "centered RMSProp",
 }
-# Their statements range over the learning rate themselves.
+# The statements of these claims range over the learning rate, so their hypotheses do not fix it.
 ANY_RATE = ("genericity", "corners")
-# What a theorem defines if its statement matches.
+# A theorem has each definition whose pattern its statement matches.
 DEFINITIONS = {
     r"\bG\b|multiplier|[Tt]he map": "Write $G$ for the map from one state of the optimizer "
     "to the next.",
@@ -91,7 +91,7 @@ def _wrap(text: str) -> str:
 def _section(account: Account, labels: Counter[str]) -> Iterator[str]:
     yield rf"\section*{{\raggedright {as_typed(account.name)}}}"
     if account.cells:
-        yield _wrap(_setting(account, hypotheses.weights_symbol(account.problem, False), False))
+        yield _wrap(_hypotheses(account, hypotheses.weights_symbol(account.problem, False), False))
         yield from (_wrap(typeset(sentence)) for sentence in account.cells)
     for fault in account.audit.faults:
         yield r"\textbf{This certificate does not hold.} " + _wrap(typeset(f"Left out: {fault}"))
@@ -113,7 +113,7 @@ def _theorem(account: Account, result: Result, label: str) -> str:
     # The hypotheses say this much of the scope already.
     said = clauses(problem.scope_with() if corrected else problem.scope)
     free = ["lr"] * (result.claim in ANY_RATE and result.proved)
-    parts = [_setting(account, weights, corrected, free)]
+    parts = [_hypotheses(account, weights, corrected, free)]
     if result.claim == "run":
         parts.append(hypotheses.start(account, weights))
     parts += [*_definitions(result, fact, weights, corrected), r"\par"]
@@ -131,7 +131,9 @@ def _theorem(account: Account, result: Result, label: str) -> str:
     return _wrap("\n".join([head + r"\sloppy", *parts, r"\end{theorem}", *after]))
 
 
-def _setting(account: Account, weights: str, corrected: bool, free: Sequence[str] = ()) -> str:
+def _hypotheses(account: Account, weights: str, corrected: bool, free: Sequence[str] = ()) -> str:
+    """The loss, the rule and every setting but the `free` ones. If `corrected`, the rule has its
+    bias correction."""
     problem = account.problem
     limit = bool(problem.rule.corrected) and not corrected
     name = NAMES.get(problem.rule.title, problem.rule.title)
@@ -168,8 +170,8 @@ def _definitions(result: Result, fact: str, weights: str, corrected: bool) -> It
 
 
 def _with_symbols(result: Result, fact: str) -> str:
-    """A setting that ranges goes by its letter. A point goes without the names of its variables,
-    which may be those of other things here."""
+    """The statement with a letter for each setting that ranges, and with no names of the user's
+    variables in a point, since the theorem may use those letters for other things."""
     names = re.escape(variables(result.problem.loss))
     fact = re.sub(rf"(about|and) {names} = ", r"\1 ", fact)
     for name in result.problem.box:

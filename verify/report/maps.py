@@ -26,7 +26,7 @@ COLOURS = {
     Motion.DIVERGED: style.BLACK,
 }
 MAX_PANELS, COLUMNS = 7, 4
-BASINS = 7  # smaller ones share a colour
+BASINS = 7  # so many get a colour each, and the smaller ones share one
 
 Legend = dict[str, Any]  # the colour of each label, in the order of their codes
 

@@ -44,9 +44,9 @@ def plot_attractor(
     system = System(problem)
     states = trajectory(system, start(system), steps + 1, discard, age_of_start(problem))
     if problem.size == 1:
-        return plot_clouds(problem, {"each step and the next": states}, pairs)
+        return _plot_clouds(problem, {"each step and the next": states}, pairs)
     clouds = {"even steps": states[(discard + 1) % 2 :: 2], "odd steps": states[discard % 2 :: 2]}
-    return plot_clouds(problem, clouds, pairs)
+    return _plot_clouds(problem, clouds, pairs)
 
 
 @watched
@@ -76,7 +76,7 @@ def plot_attractors(
 
 
 @style.styled
-def plot_clouds(
+def _plot_clouds(
     problem: Problem, clouds: dict[str, np.ndarray], pairs: Pairs | None = None
 ) -> Figure:
     """Sets of states, each in its own colour, projected on some coordinate planes."""

@@ -23,11 +23,11 @@ from verify.report import style
 from verify.report.located import located
 
 PANEL = 3.7, 2.9  # inches
-# Values that span this factor get a logarithmic axis, of at most so many decades below their mean.
-WIDE, DECADES = 30, 8
-LONG = 5000  # so do the steps of a run that is longer than this
-FIRST_STEPS = 10
-ROUNDING = 1e-14  # of a loss, beside its size
+WIDE = 30  # values that span this factor get a logarithmic axis
+DECADES = 8  # which reaches at most so far below their late mean
+LONG = 5000  # a run of more steps gets a logarithmic axis of steps
+FIRST_STEPS = 10  # the sharpness of these may lie above its axis
+ROUNDING = 1e-14  # the relative error of a loss
 
 OBSERVED: dict[str, Any] = {"color": "#666666", "linewidth": 0.7, "label": "observed in floats"}
 PROVED: dict[str, Any] = {"color": style.BLUE, "linewidth": 1.4}
@@ -118,14 +118,14 @@ class Story:
 
     @cached_property
     def found(self) -> list[Found]:
-        """The nearest to the run's end first."""
+        """The proved points and orbits, those nearest to the run's end first."""
         places = ((r, np.array(located(r.conclusion), dtype=float)) for r in self.proved)
         last = self.run.whole.weights[-1]
         found = (Found(result, points) for result, points in places if len(points))
         return sorted(found, key=lambda each: np.abs(each.points - last).max(axis=1).min())
 
     def _nearest(self, value: str) -> Iterator[Found]:
-        """Of those that have this value: an orbit, and then a point."""
+        """The nearest orbit and then the nearest point, among results that have this value."""
         for moves in (True, False):
             fit = (f for f in self.found if (f.period > 1) == moves and value in f.result.values)
             yield from filter(None, [next(fit, None)])
@@ -143,7 +143,7 @@ class Story:
         _scale(axes, losses, [*levels, *self._bound(axes, 0)])
 
     def _late_loss(self, axes: Axes) -> None:
-        """Over the least value nearby, without which small spikes would not show."""
+        """The last losses, less that at the nearest point of rest, so that small spikes show."""
         losses, least, name = self.run.end.losses, 0.0, self._loss_name
         if point := next((found for found in self.found if found.period == 1), None):
             system = self.system
@@ -155,6 +155,7 @@ class Story:
         _scale(axes, resolved, self._bound(axes, least))
 
     def _bound(self, axes: Axes, least: float) -> list[float]:
+        """Draw the bound of `sharp-trapping`, less `least`. Returns its level, if there is one."""
         bounds = (r.values["loss"] for r in self.proved if r.claim == "sharp-trapping")
         levels = [float(bound.high) - least for bound in bounds][:1]
         for level in levels:
@@ -227,8 +228,9 @@ def _tick(value: float, digits: int = 4) -> str:
 
 
 def _scale(axes: Axes, values: np.ndarray, levels: Sequence[float], top: float = 0) -> None:
-    """Logarithmic if the values span much."""
-    values = values[np.abs(values) < 1e100]
+    """Make the axis logarithmic if the values span much. It shows the `levels`, and values up to
+    any `top`."""
+    values = values[np.abs(values) < style.DIVERGED]
     if not len(values) or not values.max() > 0 or values.min() < 0:
         return
     late = values[len(values) // 2 :].mean()

@@ -25,6 +25,7 @@ BLACK: str = "#222222"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, YELLOW, BLACK)
 FORMATS = (".png", ".pdf", ".svg")
 DPI = 150
+DIVERGED = 1e100
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -108,7 +109,7 @@ def scale_of(values: np.ndarray) -> str:
 
 def bounded(values: np.ndarray) -> np.ndarray:
     """With NaN for what has diverged, on which Matplotlib's arithmetic would overflow."""
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+    return np.where(np.abs(values) < DIVERGED, values, np.nan)
 
 
 def require_format(path: str | Path) -> None:
