@@ -1,1 +1,1 @@
-"""Argument parsing and nothing else."""
+"""The command line: a thin layer over the Python functions."""

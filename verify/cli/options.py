@@ -42,8 +42,8 @@ PROBLEM_FLAGS = {
     "start": (START, "X,...,W,...", "A normalized state, as in the RMSProp paper."),
     "x0": (START, "A,B,...", "Weights as the optimizer sees them, with no memory yet."),
 }
-# Reading a problem may always take so many seconds, so that a tiny limit gives a certificate.
-READING = 2
+# Reading a problem may always take this long, so that a tiny time limit still gives a certificate.
+READING_SECONDS = 2
 OPPOSITES = {"eps_inside": "/--eps-outside"}
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the result here.")]
@@ -52,6 +52,20 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, 
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="End as undecided after this long.")
 ]
+
+# Of the commands that run trajectories.
+STEPS = "50,000 by default, or fewer on a costly network."
+Vary = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=LOW:HIGH:COUNT[:log]",
+        help="A setting, an angle, the coupling, or an entry of the start such as X1. "
+        "Ends are included.",
+    ),
+]
+Discard = Annotated[int | None, typer.Option(help=f"Steps to take before measuring; {STEPS}")]
+Measure = Annotated[int | None, typer.Option(help=f"Steps over which to measure; {STEPS}")]
+Workers = Annotated[int | None, typer.Option(help="How many cores to use; all by default.")]
 
 
 def _parameter(name: str, panel: str, value: str | None, text: str) -> inspect.Parameter:
@@ -76,7 +90,7 @@ def takes_problem(command: Callable[..., Any], notes: bool = True) -> Callable[.
         given = {name: value for name, value in flags.items() if value is not None}
         saved = given.pop("problem", None)
         limit = arguments["time_limit"] = started(arguments["time_limit"])
-        with watch(max(limit.seconds, READING)), task("Reading the problem"):
+        with watch(max(limit.seconds, READING_SECONDS)), task("Reading the problem"):
             named = problem(**given) if saved is None else load_problem(saved, **given)
         for note in (*named.notes, *named.loss.notes) if notes else ():
             print(f"Note: {note}", file=sys.stderr)
@@ -89,5 +103,5 @@ def takes_problem(command: Callable[..., Any], notes: bool = True) -> Callable[.
     return run
 
 
-# A certificate has the notes in its summary.
+# For commands that print a certificate, which has the notes in its summary already.
 certifies_problem = functools.partial(takes_problem, notes=False)

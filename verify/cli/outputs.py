@@ -19,7 +19,7 @@ SEARCHED = 2**26  # bytes; a PDF has its mark near the end
 
 
 def require_free(path: Path | None, kind: str) -> None:
-    """A result replaces an earlier one of its kind, and no other data."""
+    """Refuse a path that cannot be written, or holds anything but an earlier result of the kind."""
     if path is None:
         return
     require_writable(path)
@@ -41,7 +41,7 @@ def require_room(problem: Any, output: Path | None, as_json: bool) -> None:
 
 
 def deliver(result: Any, output: Path | None, as_json: bool, full: bool = False) -> None:
-    """Save and print anything that has `to_json` and a readable `repr`; a certificate in `full`."""
+    """Save and print a result, which has `to_json` and a `repr`. `full` is for a certificate."""
     document = result.to_json() if output or as_json else ""
     if output:
         with replacing(output) as draft:

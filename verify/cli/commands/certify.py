@@ -27,6 +27,7 @@ def command(
     if problem.loss.network:
         from verify.provers.training import SAVED, SAVING
 
+        # A suggestion assumes Python, where the problem must first be saved. Here flags name it.
         flags = _flags(context)
         named = [
             s.replace(SAVING, "The command").replace(SAVED, flags) for s in certificate.suggestions
@@ -36,7 +37,7 @@ def command(
 
 
 def _flags(context: typer.Context) -> str:
-    """Those that named the problem, to be typed again. A scan sets its own learning rate."""
+    """The flags that named the problem, to be typed again. A survey sets its own `--lr`."""
     words: list[str] = []
     for flag in context.command.params:
         value = context.params.get(flag.name or "")

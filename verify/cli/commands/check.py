@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from verify.cli.failures import UNDECIDED
-from verify.cli.options import AsJson, Full, TimeLimit
-from verify.cli.runs import Workers
+from verify.cli.options import AsJson, Full, TimeLimit, Workers
 from verify.model.errors import Undecided
 from verify.model.progress import counted, watch
 
@@ -39,6 +38,7 @@ def command(
     except Undecided as reason:
         unfinished = f"{len(audits):,} of {len(files):,} files were checked, and {reason}"
     sound, proved = not any(a.faults for a in audits), any(a.proved for a in audits)
+    # None is undecided: time ran out, and no fault was found.
     holds = None if unfinished and sound else sound and proved
     if as_json:
         each = [{"path": str(path), **audit.to_dict()} for path, audit in zip(files, audits)]

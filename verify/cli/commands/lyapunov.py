@@ -2,9 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import AsJson, Output, TimeLimit, takes_problem
+from verify.cli.options import AsJson, Discard, Measure, Output, TimeLimit, takes_problem
 from verify.cli.outputs import deliver, require_free
-from verify.cli.runs import Discard, Measure
 
 
 @takes_problem

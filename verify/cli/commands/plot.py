@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import PROBLEM_FLAGS, TimeLimit, takes_problem
+from verify.cli.options import PROBLEM_FLAGS, Discard, Measure, TimeLimit, Vary, takes_problem
 from verify.cli.outputs import require_free
-from verify.cli.runs import Discard, Measure, Vary
 from verify.model.errors import InputError
 from verify.model.exact import excerpt
 from verify.model.progress import task, watch

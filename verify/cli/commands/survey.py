@@ -3,8 +3,16 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.options import AsJson, Output, TimeLimit, takes_problem
-from verify.cli.runs import Discard, Measure, Vary, Workers
+from verify.cli.options import (
+    AsJson,
+    Discard,
+    Measure,
+    Output,
+    TimeLimit,
+    Vary,
+    Workers,
+    takes_problem,
+)
 from verify.model.errors import InputError
 
 
