@@ -131,7 +131,7 @@ def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):
 def test_every_command_ends_as_undecided(clock, cli, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli("prove", "threshold", *PAPER, "-o", "c.json")
-    monkeypatch.setattr("verify.cli.options.READING", 1000)
+    monkeypatch.setattr("verify.cli.options.READING_SECONDS", 1000)
     run = cli(*command, "--time-limit", 0.5)
     assert run.code == 3 and "time limit of 0.5 s" in run.out + run.err
     assert [path.name for path in tmp_path.iterdir()] == ["c.json"]
