@@ -1,4 +1,7 @@
-"""Finding antipodal period-two orbits of an adaptive optimizer on a quadratic, in floats."""
+"""Finding antipodal period-two orbits of an adaptive optimizer on a quadratic, in floats.
+
+Their positions all lie in one cube about 0, and are the critical points of the paper's potential Φ.
+"""
 
 import itertools
 from functools import cached_property

@@ -9,15 +9,15 @@ from verify.engine.system import System
 from verify.model.errors import Undecided
 
 FIRST_STRIDE, MOST_STRIDE = 16, 512
-RETURN = 1e-10
-# The memory's gap is measured against itself, or against this many times ε once it dies away.
+RETURN = 1e-10  # a run that repeats to within this relative gap has arrived
+# A change in the memory counts relative to its size, or to this many times ε once it dies away.
 MEMORY_FLOOR = 1e4
 
 
 class Arrival(NamedTuple):
     steps: int
     period: int
-    bits: float  # the greatest growth of an error between two times
+    bits: float  # log₂ of the greatest factor by which an error grew over any part of the run
     state: np.ndarray
 
 

@@ -17,7 +17,7 @@ from verify.surveys.grid import Cells
 ENTRIES_AT_ONCE = 2**20
 # Up to this, 1 − βᵗ rounds to 1.
 NEGLIGIBLE = 2.0**-54
-PROBES = 4
+PROBES = 4  # random directions, from which the sizes in a network's Hessian are estimated
 
 
 class Batch(System):
@@ -58,7 +58,7 @@ class Batch(System):
 
     @property
     def powers(self) -> np.ndarray:
-        """For each row, those `POWERS` that its bias correction needs; 0 once negligible."""
+        """Each row's β₁ᵗ and β₂ᵗ at its age t, if the rule corrects its bias; 0 once negligible."""
         if not self.rule.corrected:
             return np.empty((self.count, 0))
         powers = np.hstack(decays(self)) ** self.ages[:, None]
@@ -66,7 +66,7 @@ class Batch(System):
 
     @property
     def correcting(self) -> np.ndarray:
-        """Whether each row's steps still differ from those of the autonomous map."""
+        """Whether bias correction still changes each row's steps."""
         return np.asarray(self.powers.any(axis=1))
 
     def hessian(self, state: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ class Batch(System):
         return (np.abs(self.hessian(states)) @ sizes[..., None])[..., 0]
 
     def _probed(self, states: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """An estimate from a few directions, which spares a network's whole Hessian."""
+        """`reach`, estimated from a few directions, which spares a network's whole Hessian."""
         directions = np.random.default_rng(0).normal(size=(self.dimension, PROBES))
         bends = self.loss.curvature(
             self.numbers, self.weights(states), sizes[..., None] * directions

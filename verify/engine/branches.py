@@ -118,7 +118,8 @@ class _Search:
                     waiting[:0] = self._offshoots(equation, bifurcation)
 
     def _walk(self, equation: Equation, seed: np.ndarray, sign: int) -> Iterator[np.ndarray]:
-        """From the seed to the end of the range, the end of the curve, or back to the seed."""
+        """The points after the seed, setting out up (`sign` 1) or down (−1) in the setting, until
+        the range ends, the curve ends, or it comes back to the seed."""
         previous, away = seed, False
         direction = sign * np.eye(len(seed))[0]
         orientation = equation.orientation(seed, direction)
@@ -225,7 +226,8 @@ def _crossings(equation: Equation, points: np.ndarray, coordinate: float) -> Ite
 def _between(
     equation: Equation, ends: list[np.ndarray], spectra: list[np.ndarray]
 ) -> list[tuple[np.ndarray, Bifurcation]]:
-    """Where multipliers cross the unit circle. The k-th largest modulus is continuous."""
+    """The bifurcations between two neighbouring points. Multipliers are told apart by their rank,
+    since the k-th largest modulus is continuous along the curve."""
     counts = [int((np.abs(spectrum) > 1 + MARGIN).sum()) for spectrum in spectra]
     found, k = [], min(counts)
     while k < max(counts):
@@ -251,7 +253,7 @@ def _classify(equation: Equation, point: np.ndarray, multiplier: complex) -> Bif
     elif multiplier.real < 0:
         kind = "flip"
     else:
-        # At a fold the setting pushes the map out of the range of J − I.
+        # At a fold the derivative by the setting is outside the range of the Jacobian less I.
         left = np.linalg.svd(step.jacobian(state) - np.eye(len(state))).U[:, -1]
         push = step.derivative(state, name) * equation.axis.slope(point[0])
         kind = "fold" if abs(left @ push) > 1e-6 * np.abs(state).max() else "branch-point"

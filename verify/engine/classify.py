@@ -16,11 +16,11 @@ from verify.model.progress import tick
 from verify.model.rules import Argument
 
 STEPS = 50_000
-# On a costly network the default falls to this much work, about ten seconds, or to the fewest.
+# A network's run is cut to `WORK` multiplications, about ten seconds, but not below `FEWEST_STEPS`.
 WORK, FEWEST_STEPS = 5 * 10**10, 1000
-WINDOW = 128
-RECURRENCE = 1e-6
-NEUTRAL = 2e-4
+WINDOW = 128  # the last states, which are kept and tested for repeats
+RECURRENCE = 1e-6  # a run repeats if its `recurrence` is at most this
+NEUTRAL = 2e-4  # an exponent this small counts as zero
 MAX_STEPS = 10**10
 # The measurement is cut into this many parts, whose scatter estimates its error.
 PARTS = 10
@@ -65,6 +65,7 @@ def run_length(problem: Problem, given: int | None = None) -> int:
 
 
 def observe(ensemble: Ensemble, discard: int = STEPS, measure: int = STEPS) -> Observations:
+    """Skip `discard` steps, take the exponents over `measure` more, and class each trajectory."""
     ensemble.advance(discard)
     exponents, errors, path = _exponents(ensemble, measure)
     window, batch = ensemble.record(WINDOW), ensemble.batch
@@ -103,8 +104,8 @@ def _doubts(
 def _mend_exponents(
     batch: Batch, window: np.ndarray, settled: np.ndarray, exponents: np.ndarray, errors: np.ndarray
 ) -> None:
-    """Floats cannot follow a memory that has died away, and an earlier transient can outweigh
-    the contraction onto an orbit. There, take the exponents from the multipliers."""
+    """Take a settled run's exponents from its multipliers, in place, where measuring fails: floats
+    cannot follow a memory that has died away, and a transient can outweigh the contraction."""
     suspect = quiet(batch, window[:, -1]).any(axis=1) | (exponents[:, 0] > 0)
     rows = np.flatnonzero(settled & suspect & ~batch.correcting & (batch.size <= MAX_SIZE))
     exact = np.log(two_step_moduli(batch.take(rows), window[rows, -2:])) / 2

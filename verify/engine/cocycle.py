@@ -14,6 +14,7 @@ def birkhoff_weights(count: int) -> np.ndarray:
 
 
 def generic_frame(size: int) -> np.ndarray:
+    """A seeded random orthonormal basis."""
     return np.linalg.qr(np.random.default_rng(0).normal(size=(size, size))).Q
 
 

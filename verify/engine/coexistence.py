@@ -18,9 +18,9 @@ from verify.model.progress import tick, watched
 
 # Averages are taken over several stretches, whose scatter is their error.
 STRETCHES, SAMPLES = 4, 2**14
-# Chaos can be sampled sparsely. A torus cannot, since the stride may resonate with it.
+# Chaos is sampled at this stride. A torus is not, since the stride may resonate with it.
 SPARSE = 31
-PIECE = 64
+PIECE = 64  # samples that are held at once
 # Two signatures agree within this many errors, or this relative distance.
 ERRORS, CLOSE = 4, 1e-5
 MAX_ATTRACTORS = 1000
@@ -31,8 +31,8 @@ STARTS, NETWORK_STARTS, MAX_STARTS = 256, 8, 10**5
 def signatures(batch: Batch, found: Arrays) -> np.ndarray:
     """Time averages that depend only on each trajectory's attractor, and then their error.
 
-    Mirror images have the same signature if the mirror T is a symmetry. The averages are
-    weighted by a smooth bump, which makes them converge very fast on circles and tori.
+    `found` comes from `run_protocol`. Mirror images have the same signature on a Hessian. The
+    averages are weighted by a smooth bump, which makes them converge very fast on circles and tori.
     """
     batch = batch.aged(found["steps"])
     rows = np.zeros((batch.count, _features(batch, found["final"][:, None]).shape[-1] + 1))

@@ -21,10 +21,10 @@ Corrector = Callable[[Point, Point], Point]
 
 FIRST_STEP = 1e-6
 SHORTEST_STEP = 1e-9
-COLLAPSED = 1e-5
+COLLAPSED = 1e-5  # at this amplitude a solution has shrunk onto a simpler one
 # A step is taken again, shorter, if the correction is more than this share of it.
 SHARPEST_TURN = 0.25
-# Beyond every allowed setting, yet so near that its powers neither overflow nor vanish.
+# Newton's method stops at this value of a setting: past all allowed ones, but short of overflow.
 FARTHEST = 1e50
 
 
@@ -47,6 +47,7 @@ class Axis:
         return math.exp(coordinate) if self.logarithmic else float(coordinate)
 
     def slope(self, coordinate: float) -> float:
+        """The derivative of the value by the coordinate."""
         return self.value(coordinate) if self.logarithmic else 1.0
 
 

@@ -1,4 +1,7 @@
-"""Orbits found from admissible corners, as in section 6.4.2 of the RMSProp paper."""
+"""Orbits found from admissible corners, as in section 6.4.2 of the RMSProp paper.
+
+A vector s of signs is an admissible corner if each sᵢ(As)ᵢ > 0. At large h an orbit is near s/2.
+"""
 
 import math
 
@@ -9,8 +12,8 @@ from verify.engine.system import System
 from verify.model.progress import tick
 
 MAX_STEPS = 2000
-# Steps are in log h. One that moves X by more than the share may have jumped to another branch.
-LONGEST_STEP, SHORTEST_STEP = 0.5, 1e-7
+LONGEST_STEP, SHORTEST_STEP = 0.5, 1e-7  # in log h
+# A step that moves X by more than this share of its size may have jumped to another branch.
 LARGEST_MOVE = 0.2
 
 

@@ -16,12 +16,12 @@ from verify.model.progress import tick
 
 STARTS = 32
 ITERATIONS = 80
-SETTLED = 1e-10
+SETTLED = 1e-10  # Newton's method has converged at this relative step
 # Relative to a point's size, nearer than this is the same point.
 SAME = 1e-7
 # A cycle can be far smaller than its distance from the origin, down to the size of rounding.
 ROUNDING = 1e-13
-NEAR_ZERO = 1e-13
+NEAR_ZERO = 1e-13  # weights that stall this near zero are taken to be zero
 # The distances from a minimum at which cycles are sought, and around how many minima.
 AMPLITUDES = np.logspace(-7, 2, 19)
 MINIMA = 4
@@ -29,18 +29,15 @@ MINIMA = 4
 
 @np.errstate(all="ignore")
 def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
-    """Positions of strict minima: first the one below the start, or below the first of `seen`."""
+    """Positions of strict minima: first those downhill from `seen`, and then from the start."""
     starts = _starts(system)
     points = starts if seen is None else np.vstack([seen, starts])
     resting = []
     order, last = np.arange(len(points)), np.full(len(points), np.inf)
     for _ in range(3 * ITERATIONS):
         tick()
-        levels, slopes, bends = (
-            system.value(points),
-            system.gradient(points),
-            system.hessian(points),
-        )
+        levels = system.value(points)
+        slopes, bends = system.gradient(points), system.hessian(points)
         usable = np.isfinite(levels) & _finite(slopes) & _finite(bends)
         points, order, levels = points[usable], order[usable], levels[usable]
         if not len(points):
@@ -54,10 +51,8 @@ def find_minima(system: System, seen: np.ndarray | None = None) -> np.ndarray:
         points[stalled], last[order] = 0, max_norm(step)
         done |= stalled
         resting += [(k, x) for k, x in zip(order[done & convex], points[done & convex])]
-        points, order = (
-            _line_search(system, points[~done], levels[~done], step[~done]),
-            order[~done],
-        )
+        points = _line_search(system, points[~done], levels[~done], step[~done])
+        order = order[~done]
     found = np.array([x for _, x in sorted(resting, key=lambda pair: pair[0])])
     found = found.reshape(-1, system.dimension)
     return _different(found, SAME * max_norm(found))
@@ -98,8 +93,8 @@ def _line_search(
 def find_rests(system: System, seen: np.ndarray) -> np.ndarray:
     """Positions at which a decoupled decay balances the step: near `seen`, and near minima.
 
-    Where the step saturates, Newton's method can leap about. Then ε falls gradually instead, from
-    a size at which the step is linear.
+    Where gradients are far above ε the step hardly depends on them, and Newton's method can leap
+    about. Such a seed is tried again with a huge ε, which is then halved down to the true one.
     """
     model = system.problem.loss.semidefinite
     minima = np.array([model.origin], float) / system.scale if model else find_minima(system, seen)
@@ -179,6 +174,7 @@ def _greater_first(pairs: np.ndarray) -> np.ndarray:
 
 
 def _jumps(pairs: np.ndarray) -> np.ndarray:
+    """x − x′, for each row (x, x′)."""
     return np.subtract(*np.hsplit(pairs, 2))
 
 

@@ -19,17 +19,18 @@ from verify.symbolic.steady import antipodal
 
 # A run is followed in stages, each half as long as all before it, until it has settled.
 FIRST_STAGE, STAGES = 48, 20
-# It has settled when a stage moves it this little: beside a step, or beside its whole journey.
+# It has settled when a stage moves it by this share: of one step, or of its way from the start.
 ON_ORBIT, AT_REST = 1e-2, 1e-5
 STEADY = 1e-3  # how nearly the divisors, and the steps of an alternation, must repeat
-ROUNDING = 1e-12  # beside the weights, a step this small is none
+ROUNDING = 1e-12  # a step of this share of the largest weight counts as none
 # The last steps that are kept: of a run that alternates, and of one that keeps moving.
 FEW, MANY = 16, 2000
-# About a second of multiplications, for the losses and for the sharpness, and the states kept.
-WORK, ENTRIES = 10**9, 4 * 10**6
+WORK = 10**9  # multiplications, about a second, for the losses and again for the sharpness
+ENTRIES = 4 * 10**6  # in all the states that are kept
 FEWEST_SAMPLES, MOST_EIGENVALUES = 80, 2000
 DENSE = 100  # above this dimension no Hessian is formed
-LANCZOS_STEPS, CALL = 40, 10**5  # the products for an eigenvalue, and the overhead of each
+LANCZOS_STEPS = 40  # products with the Hessian, for one eigenvalue
+CALL = 10**5  # Python's overhead in each, counted in multiplications
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Curve:
         return np.concatenate([self.system.value(part) for part in parts])
 
     def thinned(self, count: int) -> "Curve":
-        """In pairs, which show both sides of an alternation, and closest at a run's beginning."""
+        """About `count` states, densest at the beginning, and in pairs to show an alternation."""
         if count >= len(self.steps):
             return self
         places = np.geomspace(self.steps[0] + 1, self.steps[-1] + 1, count // 2) - 1
@@ -98,7 +99,8 @@ class Run:
 
 def threshold(system: System) -> float | None:
     """The sharpness, as `Curve` has it, above which a minimum repels if the divisors stay put."""
-    # A decay moves it by the fraction lr·decay/2 at most, so one that is grouped counts as whole.
+    # A decay that differs between parameter groups is taken as acting fully on all of them.
+    # That moves the threshold by the fraction lr·decay/2 at most.
     alike = rule(system.rule.name, *(name for name in system.rule.options if name != "grouped"))
     if Argument.THRESHOLD not in alike.arguments:
         return None
@@ -130,7 +132,7 @@ def follow(system: System) -> Run:
 
 
 def _cost(system: System) -> int:
-    """Of one gradient outside a kernel, where a network's layers are many small arrays."""
+    """The multiplications that one gradient is worth in NumPy, where a network is far slower."""
     cost = step_cost(system.problem.loss)
     return 20 * cost + CALL if system.loss.network else cost
 

@@ -1,6 +1,6 @@
 """The equations of short cycles as one setting varies, in the form that continuation needs.
 
-A point is the setting's coordinate, followed by the unknowns in units of `unit`.
+A point is the setting's coordinate (see `Axis`), followed by the unknowns divided by their `units`.
 """
 
 from abc import ABC, abstractmethod
@@ -82,6 +82,7 @@ class Equation(ABC):
 
     @np.errstate(all="ignore")
     def correct(self, guess: np.ndarray, normal: np.ndarray) -> np.ndarray:
+        """Newton's method, within the hyperplane through `guess` that has this `normal`."""
         point = guess
         with suppress(np.linalg.LinAlgError):
             for _ in range(10):

@@ -44,10 +44,8 @@ class Diagram:
         """The farthest that a variable gets from its mean: the weights x and, for an adaptive
         optimizer, the memory v and their normalized forms X and W."""
         problem = self.grid.problem
-        position, memory = (
-            self.states[..., : problem.dimension],
-            self.states[..., -problem.dimension :],
-        )
+        d = problem.dimension
+        position, memory = self.states[..., :d], self.states[..., -d:]
         variables = {"x": position}
         if problem.rule.adaptive:
             h = np.reshape(self.values if self.name == "lr" else float(problem["lr"]), (-1, 1, 1))
@@ -69,8 +67,11 @@ def diagram(
     progress: bool = False,
     time_limit: float | None = None,
 ) -> Diagram:
-    """Each value starts afresh from the problem's start or, with `carry`, from where the value
-    before it ended. To carry downward, give the range from high to low."""
+    """A bifurcation diagram: `samples` late states, and the leading exponent, at each value.
+
+    Each value starts afresh from the problem's start or, with `carry`, from where the value
+    before it ended. To carry downward, give the range from high to low.
+    """
     line = grid(problem, vary)
     discard, measure = run_length(problem, discard), run_length(problem, measure)
     if len(line.axes) != 1:
@@ -98,7 +99,8 @@ def diagram(
 def _carried(
     batch: Batch, starts: np.ndarray, steps: int, advance: Callable[[int], None]
 ) -> tuple[Batch, np.ndarray]:
-    """One optimizer runs through all the values, so it ages along the way."""
+    """Run one optimizer through all the values in turn, for `steps` at each. Returns the batch with
+    the age that each row then has, and the state in which each ended."""
     ages = batch.ages.astype(float)
     ends, random, rates = starts.copy(), np.random.default_rng(0), batch.settings["lr"][:, 0]
     for k in range(len(ends)):

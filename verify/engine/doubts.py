@@ -13,7 +13,8 @@ from verify.engine.multipliers import MAX_SIZE, moduli, two_step_moduli
 from verify.model.errors import Undecided
 from verify.model.progress import tick
 
-# In units of `_unit`, a weight has arrived this near a critical point, or if it moves this little.
+# As shares of a weight's `_unit`: how near a critical point it has arrived, and how little it may
+# move and count as still.
 ARRIVED, STILL = 1e-5, 1e-6
 # An oscillation that changes by less than this fraction of its size is steady.
 STEADY = 0.01
@@ -50,7 +51,7 @@ REASONS = {
 
 
 class Path(NamedTuple):
-    """The trajectories at some times, which are an even number of steps apart."""
+    """Snapshots of the runs, each a batch and its states. They are an even `spacing` apart."""
 
     stops: list[tuple[Batch, np.ndarray]]
     spacing: int
@@ -82,6 +83,7 @@ def unsettled(
 
 
 def _false_rest(batch: Batch, window: np.ndarray, growing: np.ndarray) -> np.ndarray:
+    """The doubt about each run that seems to rest: it is `short` of a minimum, or that repels."""
     states, positions = window[:, -1], window[..., : batch.dimension]
     reach = batch.reach(states, _unit(batch, states))
     steep = np.abs(batch.gradient(states)) > ARRIVED * reach
@@ -144,7 +146,8 @@ def drifting(path: Path, window: np.ndarray, finite: np.ndarray, settled: np.nda
 
 @np.errstate(all="ignore")
 def spiralling(path: Path, turning: np.ndarray) -> np.ndarray:
-    """The `turning` rows whose swings steadily shrink or grow, as with a momentum near 1."""
+    """Of the rows marked `turning`, which are classed as tori, those whose swings steadily shrink
+    or grow, as with a momentum near 1."""
     rows = np.flatnonzero(turning)
     if not len(rows):
         return rows
@@ -163,8 +166,11 @@ def still(path: Path, window: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 
 def _again(path: Path, rows: np.ndarray, extra: int) -> tuple[np.ndarray, np.ndarray]:
-    """Go over the path closely, at an even stride plus `extra`. Returns each weight's mean and
-    range in each stretch: (stretch, row, weight)."""
+    """Run these rows along the path again, and sample them closely. Returns each weight's mean and
+    range in each stretch: (stretch, row, weight).
+
+    With `extra` 2 the stride is even, and sees one side of an alternation. With 1 it sees both.
+    """
     batch, first = path.stops[0]
     ensemble = Ensemble(batch.take(rows), first[rows], vectors=0)
     stride = 2 * ((len(path.stops) - 1) * path.spacing // (2 * STRETCHES * SAMPLES)) + extra
@@ -180,7 +186,8 @@ def _one_way(moves: np.ndarray) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def overflowed(ensemble: Ensemble, lost: np.ndarray) -> np.ndarray:
-    """Which of the `lost` rows were lost to the formula, while their weights were still near.
+    """Of the `lost` rows, which seem to have diverged, those in which the formula overflowed or
+    left its domain while the weights were still moderate.
 
     A gradient that is merely huge throws the weights far, unless the optimizer is adaptive.
     """

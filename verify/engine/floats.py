@@ -22,7 +22,7 @@ class Floats(Arrays):
     program = StableProgram
 
     def __init__(self, model: Semidefinite | None = None) -> None:
-        """A `model` has its Hessian in floats already."""
+        """A quadratic `model` has its Hessian in floats already, which spares converting it."""
         self._constants = {id(model.rows): (model.rows, model.floats)} if model else {}
 
     def number(self, value: Any) -> np.ndarray:
@@ -54,7 +54,7 @@ class Floats(Arrays):
         return vector @ matrix.T if matrix.ndim == 2 else super().apply(matrix, vector)
 
     def assemble(self, partials: Sequence[np.ndarray], hessian: np.ndarray) -> np.ndarray:
-        """In place, which balls do not allow, and which is several times as fast."""
+        """The step's Jacobian, as in the base class, but filled in place, which is much faster."""
         *batch, d = partials[0].shape
         count = math.isqrt(len(partials))
         blocks, i = np.zeros((*batch, count * d, count * d)), np.arange(d)

@@ -55,6 +55,7 @@ class Iterate:
         return self.signs[:, None] * self.system.jacobian(self._smooth(state))
 
     def _smooth(self, state: np.ndarray) -> np.ndarray:
+        """The state with each memory lifted off zero, where the step has no derivative."""
         if not self.system.rule.adaptive:
             return state
         state = state.copy()

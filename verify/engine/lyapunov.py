@@ -13,8 +13,8 @@ from verify.model.motion import Motion
 from verify.model.problem import Problem
 from verify.model.progress import task, watch
 
-# A state of up to this size gets its whole spectrum by default, and a larger one the leaders.
-# On a network each exponent costs as much as the run.
+# By default a state of up to `WHOLE_SPECTRUM` numbers gets all its exponents. A larger one gets the
+# `LEADERS` largest, as does a network, where each exponent costs as much as the run.
 WHOLE_SPECTRUM, LEADERS = 100, 4
 
 

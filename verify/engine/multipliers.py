@@ -9,7 +9,7 @@ from verify.model.progress import tick
 MAX_SIZE = 600
 # A memory has died away once it is this fraction of ε.
 FADED = 1e-6
-# A mode moves a coordinate's gradient if it has this share in it.
+# An eigenvector moves a coordinate's gradient if it does so by this share of the Hessian's row.
 SHARE = 1e-12
 
 
@@ -46,11 +46,11 @@ def _two_step_moduli(batch: Batch, orbit: np.ndarray) -> np.ndarray:
 
 
 def _with_memory(batch: Batch, states: np.ndarray, monodromy: np.ndarray) -> np.ndarray:
-    """The moduli, given a monodromy without the rows of the quiet memories.
+    """The moduli, given the Jacobian of two steps with zeros in the rows of the `quiet` memories.
 
-    A change in W is multiplied by βW/W′ in a step. W falls by √β, or by the factor ρ of its
-    gradient if that is slower, so the multiplier is β/max(√β, ρ). Floats lose it, since the
-    gradient ends at a floor or in rounding.
+    In a step, a change in W is multiplied by βW/W′. W itself falls by the factor √β, or by its
+    gradient's factor ρ if that is slower, so the multiplier is β/max(√β, ρ). A float Jacobian
+    misses this, since the gradient stops falling at the kernel's floor or in rounding.
     """
     d, (values, modes) = batch.dimension, np.linalg.eig(monodromy)
     hessian, sizes = batch.hessian(states), np.abs(values)

@@ -56,6 +56,7 @@ class Orbit:
 
 
 def defects(step: Iterate, states: np.ndarray) -> np.ndarray:
+    """By how much each state's image misses the next state, around the cycle."""
     return step(states) - np.roll(states, -1, axis=0)
 
 

@@ -44,7 +44,7 @@ class Pointwise(Loss):
 
 
 class Compiled(Pointwise):
-    """With derivatives from its kernel, for a batch of runs, which compiles that anyway."""
+    """Takes its derivatives from the compiled kernel, which a batch of runs needs anyway."""
 
     def gradient(self, numbers: Arithmetic, x: np.ndarray) -> np.ndarray:
         return _each(lambda _, point: self._derivatives(point)[0], numbers, x, (self.dimension,))

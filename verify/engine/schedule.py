@@ -87,6 +87,7 @@ def moving_mean(values: np.ndarray, window: int) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def _stall(loss: np.ndarray, window: int, tolerance: float) -> int | None:
+    """The first index at which the loss has stalled, as `schedule` defines that."""
     means = moving_mean(loss, window)
     now, before = means[window:], means[:-window]
     flat = np.abs(now - before) <= tolerance * np.maximum(np.abs(now), np.abs(before))

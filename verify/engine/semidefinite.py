@@ -36,7 +36,10 @@ def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray:
 def _advance(
     cost: np.ndarray, axes: np.ndarray, miss: np.ndarray, slack: np.ndarray, dual: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """One step: a predictor aimed at the optimum gives the centring, and the corrector's term."""
+    """One predictor-corrector step. Returns the change in x, and the new slack and dual matrices.
+
+    `miss` is by how much the slack differs from the pencil at x.
+    """
     inverse, flat = np.linalg.inv(slack), axes.reshape(len(cost), -1)
     normal = flat @ (dual @ axes @ inverse).reshape(len(cost), -1).T
 

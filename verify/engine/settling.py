@@ -25,7 +25,7 @@ MAX_RETIRED = 1500
 class Settled:
     """The trajectories that retired at one look."""
 
-    numbers: np.ndarray
+    numbers: np.ndarray  # their rows in the ensemble as it was at first
     steps: int  # even
     orbit: np.ndarray  # (trajectory, the states after steps − 2, steps − 1 and steps, state)
     exponents: np.ndarray  # from the multipliers, largest first
@@ -51,6 +51,7 @@ def settle(ensemble: Ensemble, steps: int, retire: bool = True) -> Iterator[Sett
 
 
 def _attracted(batch: Batch, orbit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that can retire, with their exponents and their recurrence errors."""
     returns = recurrence(batch.comparable(orbit))
     near = np.flatnonzero((returns[:, 1] <= RETURN) & ~batch.correcting)
     moduli = two_step_moduli(batch.take(near), orbit[near])

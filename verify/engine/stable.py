@@ -56,7 +56,8 @@ class StableProgram(Program):
 
 
 def stable(loss: Loss) -> Loss:
-    """The same loss, for a `StableProgram`. Floats have no use for a formula's guards."""
+    """The same loss, in the form that suits floats. A formula is rewritten for a `StableProgram`,
+    and loses the checks of its domain, since outside it floats give NaN."""
     if loss.network:
         return Pointwise(loss.network)
     return _stable(loss) if isinstance(loss, Formula) else loss

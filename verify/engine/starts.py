@@ -1,7 +1,8 @@
 """Where trajectories begin, and at what age.
 
 An age counts the steps since the optimizer was fresh, on which Adam's bias correction depends.
-Weights with empty buffers have age 0. A normalized state is a state of the autonomous map.
+Weights with empty buffers have age 0. A whole state, such as a problem's `start`, has an infinite
+age: it follows G, the *autonomous* map, which has no correction.
 """
 
 import numpy as np
@@ -51,7 +52,7 @@ def _age_of_random(problem: Problem) -> float:
 
 def age_of_cells(cells: Cells) -> float:
     """The age at which a grid's runs begin. Varying the weights makes the optimizer fresh, unless
-    the user has filled its buffers."""
+    the user gave a whole `start` or varies a buffer too."""
     problem, varied = cells.problem, cells.columns.keys()
     if not varied.isdisjoint(state_names(problem)[problem.dimension :]):
         return AUTONOMOUS
@@ -104,6 +105,8 @@ def scattered(system: System, count: int, seed: int = 0) -> np.ndarray:
 
 
 def _at(system: System, position: np.ndarray) -> np.ndarray:
+    """A default or random start. On a Hessian `position` is X, and the memory is the paper's.
+    Otherwise it is in weights, and the buffers are empty."""
     state, d = np.zeros((*position.shape[:-1], system.size)), system.dimension
     if not system.loss.scale_free:
         model = system.problem.loss.semidefinite if system.loss.stand_in else None

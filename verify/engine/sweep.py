@@ -21,7 +21,11 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Protocol:
-    """How each cell is run. `longer` is a second discard and measure, for doubtful cells."""
+    """How each cell is run: `discard` steps, and then `measure` more for so many `exponents`.
+
+    A doubtful cell is run again, with `longer` steps for each. With `retire` a cell may stop early,
+    once it has reached an attracting point or two-cycle.
+    """
 
     discard: int = STEPS
     measure: int = STEPS

@@ -48,14 +48,14 @@ class System(Map):
 
     @np.errstate(over="ignore")
     def hessian(self, state: np.ndarray) -> np.ndarray:
-        """One for each state, unless the loss is scale free."""
+        """One for each state; but just one for all on ½xᵀAx, which is `scale_free`."""
         hessian, shape = super().hessian(state), (*state.shape[:-1], self.dimension, self.dimension)
         return hessian if self.loss.scale_free else np.broadcast_to(hessian, shape)
 
     @np.errstate(all="ignore")
     def transverse(self, states: np.ndarray) -> np.ndarray:
         """States, or their positions, without what lies along a singular Hessian's null space, or
-        along a network's shifts. That part moves nothing else, so a run is classed by the rest."""
+        a network's free parameters. That part moves nothing else, so the rest decides a class."""
         for own in self.free:
             states = states.copy()
             states[..., own.indices] -= states[..., own.indices].mean(axis=-1, keepdims=True)
@@ -85,7 +85,7 @@ class System(Map):
             direct = direct + by(q) * ((bend - self.gradient(state)) / self.scale)[..., None, :]
         return direct.reshape(state.shape)
 
-    # A copy may have other settings, so these are not kept.
+    # `Map` caches these two. Here it must not, since `replace` copies a system with new settings.
 
     @property
     def _update(self) -> Callable[..., Any]:

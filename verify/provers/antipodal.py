@@ -19,9 +19,10 @@ NEAR_THRESHOLD = 1e-4
 def guesses(
     system: System, seen: np.ndarray | None, thorough: bool = True
 ) -> Iterator[Sequence[Any]]:
-    """Positions near orbits, the likeliest to attract first. The `thorough` ones seldom do."""
+    """Positions near orbits, the likeliest to attract first. `seen` are states at which runs
+    alternated. `thorough` adds a search from random seeds, whose orbits seldom attract."""
     yield from _near_threshold(system)
-    if seen is not None and system.problem.singular:  # a run swings about any minimum
+    if seen is not None and system.problem.singular:  # move each swing to the minimum at 0
         seen = antipodal.Reduced(system).image(system.gradient(seen))
     likely = antipodal.find_orbits(system, seen)
     yield from likely.tolist()

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 LEADING = (
     "run", "threshold", "trapping", "mean-gradient", "sharp-trapping", "period-two", "census",
 )  # fmt: skip
-# With ranges it tries `threshold`, and then on a quadratic these. It suggests a survey so large.
-THROUGHOUT, SURVEYED = ("mean-gradient", "sharp-trapping"), 24
+# With ranges it tries `threshold`, and then on a quadratic these.
+THROUGHOUT = ("mean-gradient", "sharp-trapping")
+SURVEYED = 24  # cells in the survey that it suggests for the ranges
 CUT_SHORT = "The time limit left other claims untried; a longer one may prove more."
 
 
@@ -94,7 +95,6 @@ def certify(
 ) -> Certificate:
     """Explore in floats, prove what is cheap to prove, and sum it up in plain words.
 
-    Each prover's `for_certify` gives results, or a sentence that suggests a longer proof.
     On a network the subject is the user's own run. At `time_limit`, in seconds, the search under
     way ends as undecided, and what is proved is kept. If settings are ranges, it tries the claims
     that hold throughout.
@@ -116,7 +116,7 @@ def _certify(problem: Problem) -> Certificate:
     from verify.provers.observed import observations
     from verify.provers.reached import beside_bounds
 
-    offers: list[Result | str] = []
+    offers: list[Result | str] = []  # results, and sentences that suggest longer proofs
     seen: list[str] = []
     claim = "threshold"  # what stays undecided if even the exploration is cut short
     try:
@@ -137,11 +137,11 @@ def _certify(problem: Problem) -> Certificate:
 def _certify_ranges(problem: Problem) -> Certificate:
     """No one run stands for a range, so nothing is explored."""
     offers: list[Result] = []
-    claim, suggestions = "threshold", _beyond_ranges(problem)
+    claim, suggestions = "threshold", _suggest_for_ranges(problem)
     try:
         offers += _search(claim, problem)
         if not offers[0].proved and problem.box.keys() == {"lr"}:
-            suggestions[:0] = _split(problem)
+            suggestions[:0] = _suggest_splitting(problem)
         settles = offers[0].values.get("side") == "below"
         for claim in THROUGHOUT if problem.quadratic and not settles else ():
             offers += [result for result in _search(claim, problem) if result.proved]
@@ -151,15 +151,15 @@ def _certify_ranges(problem: Problem) -> Certificate:
     return Certificate(problem, offers, (), suggestions)
 
 
-def _split(problem: Problem) -> list[str]:
-    """Where a range of learning rates passes the threshold, if it does."""
+def _suggest_splitting(problem: Problem) -> list[str]:
+    """A sentence, if the range of learning rates holds the threshold."""
     low, high = map(float, problem.ends("lr"))
     critical = float(_search("threshold", problem.corners[0])[0].values.get("lr_critical", 0))
     advice = f"The threshold is near lr = {critical:.6g}: certify a range on either side of it."
     return [advice] * (low <= critical <= high)
 
 
-def _beyond_ranges(problem: Problem) -> list[str]:
+def _suggest_for_ranges(problem: Problem) -> list[str]:
     count = max(2, round(SURVEYED ** (1 / len(problem.box))))
     axes = " ".join(
         f"--vary {name}={show(low)}:{show(high)}:{count}" + ":log" * (high > 10 * low > 0)

@@ -18,6 +18,7 @@ from verify.model.progress import keeping
 from verify.provers.periodic import require_moving
 from verify.provers.refine import isolate, polish, stability_frame
 
+# The multiplier on the unit circle, if it is real.
 REAL_MULTIPLIER = {"fold": 1, "flip": -1, "neimark-sacker": None}
 # Without a period, cycles of periods 1, 2 and 4 are followed.
 PERIOD = 4
@@ -27,12 +28,13 @@ BUDGET = 20_000
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fixed point of the checker's return map, with the eigenpair nearest the unit circle."""
+    """A bifurcation seen in floats. `state` is fixed by G^steps, followed by T if `mirrored`, and
+    `multiplier` and `vector` are that map's eigenpair nearest the unit circle."""
 
     steps: int
     mirrored: bool
     state: np.ndarray
-    at: float
+    at: float  # the value of the setting that varies
     multiplier: complex
     vector: np.ndarray
 
@@ -74,7 +76,8 @@ def _candidates(problem: Problem, period: int) -> Iterator[Candidate]:
 
 
 def _candidate(found: Bifurcation, period: int, mirror: bool) -> Candidate:
-    """A symmetric cycle is taken by its half, where a pitchfork is an ordinary flip."""
+    """If a cycle's second half mirrors its first, take half the steps and then T. A pitchfork
+    that breaks the cycle's symmetry is an ordinary flip of that map."""
     system, state = found.step.system, found.state
     half = Iterate(system, period // 2)
     mirrored = mirror and period % 2 == 0

@@ -1,4 +1,4 @@
-"""Finding the orbit from which a branch is followed. Orbits are given by their gradients."""
+"""Finding the orbit from which a branch is followed. An orbit is given by its gradient q."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -41,7 +41,11 @@ def orbit_near(problem: Problem, position: np.ndarray) -> list[arb]:
 
 
 def primary_orbit(problem: Problem, threshold: arb) -> list[arb]:
-    """The largest orbit before a further eigenvalue passes the threshold, followed from there."""
+    """The orbit on the branch that is born at the threshold.
+
+    It is picked out as the one of greatest loss, at a rate so low that only the top eigenvalue is
+    unstable, and is followed from there up to the problem's rate.
+    """
     eigenvalues = np.linalg.eigvalsh(hessian_of(problem).floats)
     ratios = eigenvalues[-1] / eigenvalues[eigenvalues < eigenvalues[-1] * (1 - 1e-4)]
     early = max(rational(float(threshold) * ratios.min(initial=4) ** 0.5), SMALLEST)

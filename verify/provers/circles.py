@@ -1,6 +1,7 @@
 """The witness of an invariant circle: a curve far beyond double precision, and its form.
 
 The checker's bounds are crude, which keeps it short, so the curve must be very nearly invariant.
+Its *defect* is how far it is from that. The symbols are those of docs/claims/circle.md.
 """
 
 import math
@@ -24,10 +25,10 @@ from verify.model.progress import tick
 from verify.provers.normal_bundle import NormalBundle, above_noise, modes_of, truncated
 from verify.provers.refine import text
 
-# Radii are powers of ten, from 1e-6 down.
+# The radii tried for the tube around the curve are powers of ten, from 1e-6 down.
 EXPONENTS = range(6, 61)
 PROBED_ARCS = 16
-# Entries of the Jacobians on the grid.
+# In all the Jacobians on the grid of angles.
 MAX_ENTRIES = 2 * 10**6
 UNRESOLVED = (
     "a circle was observed, but could not be resolved as finely as a proof needs: "
@@ -36,7 +37,10 @@ UNRESOLVED = (
 
 
 class PreciseCurves:
-    """Fourier modes in Arb, as an array over (component, mode, coordinate, 1)."""
+    """The curves that the run visits in turn, which are called components.
+
+    `modes` are their Fourier modes in Arb, as an array over (component, mode, coordinate, 1).
+    """
 
     def __init__(self, circle: Circle) -> None:
         """Each single step of the circle's return map gives one component."""
@@ -50,7 +54,8 @@ class PreciseCurves:
         self.rotation = arb(math.tau * turns)
 
     def polish(self, tolerance: float) -> tuple[NormalBundle, np.ndarray]:
-        """The bundle and its form, from a grid on which the defect is within tolerance."""
+        """Bring the defect within tolerance, on a finer grid if need be. Returns the normal bundle
+        there, and its form Q."""
         reason = UNRESOLVED
         while self.angles <= 4 * MAX_MODES:
             tick()

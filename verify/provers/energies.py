@@ -1,4 +1,8 @@
-"""The search for an energy: the checker's own inequalities, sampled and solved in floats."""
+"""The search for an energy: the checker's own inequalities, sampled and solved in floats.
+
+They are linear in the energy's coefficients, so at sampled points they make a semidefinite program.
+The symbols are those of docs/claims/mean-gradient.md: here G is a number, and not the map.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -46,7 +50,7 @@ def positive(numbers: list[Any]) -> list[np.ndarray]:
 
 
 def pencil(matrices: Callable[[list[float]], list[np.ndarray]], size: int) -> np.ndarray:
-    """An affine function's value at zero, and its change along each axis."""
+    """Matrices that are affine in `size` unknowns: their values at 0, and then their slopes."""
     values = np.array([matrices(point.tolist()) for point in np.eye(size + 1)[:, 1:]])
     values[1:] -= values[0]
     return values
@@ -59,7 +63,8 @@ def least_energy(
     cost: Callable[[Energy], Any],
     conditions: Callable[[Energy], list[Any]],
 ) -> list[float]:
-    """The cost must be linear in the energy, and the conditions affine and positive.
+    """The coefficients of the energy of least `cost`, among those that fall at the `rate` δ and
+    make all the `conditions` positive. The cost must be linear in them, and the conditions affine.
 
     The share `margin` of each inequality is left spare, for the checker's balls.
     """
@@ -70,7 +75,8 @@ def least_energy(
 
 @lru_cache(maxsize=16)
 def _sampled(step: Step, rate: float, margin: float) -> np.ndarray:
-    """With y′ = Gθ, each inequality asks for a definite matrix in (e, s, y, θ) and one sign."""
+    """The `pencil` of the inequalities at all samples. With y′ = Gθ, each one asks that a matrix in
+    (e, s, y, θ) be definite, and that one number be positive."""
     parts = _parts(step, 0)
     if rate:  # the inequalities are affine in it
         parts = parts + rate * (_parts(step, 1) - parts)
@@ -92,7 +98,8 @@ def _sampled(step: Step, rate: float, margin: float) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _parts(step: Step, rate: int) -> np.ndarray:
-    """For each axis of the energy, and each sample: the inequality, its margin's terms, and G."""
+    """For each coefficient of the energy set to 1 in turn, and each sample: the 16 entries of the
+    inequality's form, its constant, slope and cap, the two terms of its margin, and G."""
     samples, numbers = list(_samples(step)), []
     for V in map(Energy.of, np.eye(SIZE).tolist()):
         tick()
@@ -121,7 +128,7 @@ def _samples(step: Step) -> Iterator[tuple[arb, list[float]]]:
 
 
 def least_diagonal(problem: Problem) -> list[float]:
-    """A diagonal D just above the loss's ceiling A, with nearly the least trace.
+    """A diagonal D of nearly the least trace with D − A definite, where A bounds every Hessian.
 
     That is dual to the greatest tr(VᵀAV) over V with rows of length 1, which V ← AV climbs to.
     """

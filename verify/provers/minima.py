@@ -29,7 +29,7 @@ def prove_minimum(problem: Problem, guess: Sequence[float]) -> Result:
 
 def _witness(problem: Problem, guess: Sequence[float]) -> dict[str, Any]:
     gradient, hessian = (partial(f, Arb()) for f in (problem.loss.gradient, problem.loss.hessian))
-    # Newton's method nears zero for ever, unless it starts there.
+    # At a minimum that is exactly 0 no digit would ever settle, so start a tiny weight at 0.
     point = polish(gradient, hessian, [x if abs(x) > 1e-25 else 0 for x in guess])
     centre, radius, _ = isolate(gradient, hessian, point)
     return {"point": list(map(_simplified, centre)), "radius": radius}

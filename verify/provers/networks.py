@@ -1,6 +1,7 @@
 """From a float state of a network's run to the checker's result on the minimum or orbit near it.
 
-States are normalized, as the engine's are.
+States are normalized, as the engine's are. A `kind` is one of the equations of
+checker/networks/equations.py, whose zero is the minimum, point of rest or two-cycle.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,9 +40,11 @@ from verify.provers.refine import text
 
 Solver = Callable[[ndarray], ndarray]
 
-# Beside the largest unknown: the radius of the box, and the last step that Newton's method takes.
+# Relative to the largest unknown: the radius of the box, and the last step of Newton's method.
 RADIUS, SETTLED = 1e-21, 1e-19
-DIGITS, JACOBIANS, NEAR_KINK = 28, 40, (1e-8, 1e-6, 1e-4)
+DIGITS = 28  # of the box's centre
+JACOBIANS = 40  # the most that Newton's method computes
+NEAR_KINK = (1e-8, 1e-6, 1e-4)  # relative distances at which a kink, as of ReLU, is looked for
 FAINT = fmpq(1, 10**6)  # a penalty that hardly holds the weights
 FIRST_STEPS, MOST_STEPS = 2000, 100_000
 RUN_WORK = 3 * 10**11  # multiplications in the forward passes of a run
@@ -140,7 +143,7 @@ def _proved(claim: str, problem: Problem, witness: Callable[[], dict[str, Any]])
 
 
 class FloatActive(Active):
-    """The same loss, for searches."""
+    """The loss without its idle weights, on arrays of floats."""
 
     def padded(self, x: ndarray) -> ndarray:
         whole = np.zeros(self.whole.dimension)
@@ -161,8 +164,10 @@ class FloatActive(Active):
 def _witness(
     problem: Problem, guess: ndarray, kind: Any, name: str, scale: Any = 1
 ) -> dict[str, Any]:
-    """Solve in floats, and go on with residuals in Arb and the same Jacobian. The box that comes
-    of it is multiplied by `scale`."""
+    """A box around the zero near `guess`, multiplied by `scale`. Messages call the zero `name`.
+
+    Newton's method runs in floats, and then with residuals in Arb and the last float Jacobian.
+    """
     loss = FloatActive(problem)
     G, x = Map(loss.problem, Floats()), np.array(loss.restricted(guess))
     equation, units = _posed(kind, G, x)
@@ -249,7 +254,7 @@ def _solver(matrix: ndarray) -> Solver:
 
 @task("Going downhill")
 def _downhill(G: Map, X: ndarray, decay: ndarray | float) -> ndarray:
-    """Near a minimum of the loss with a penalty. Newton's method alone might find a saddle."""
+    """A position near a minimum of L(w) + Σ decayᵢ·wᵢ²/2. Newton's method may find a saddle."""
 
     def objective(w: ndarray) -> tuple[float, ndarray]:
         value, gradient = G.loss.value(G.numbers, w).item(), G.loss.gradient(G.numbers, w)

@@ -1,6 +1,7 @@
 """The linear dynamics around a cycle of invariant curves, in floats, on a grid of angles.
 
-Arrays run over (component, angle, rows, columns). One step takes (j, θ) to (j + 1, θ + ω). Sums
+The symbols are those of docs/claims/circle.md. One step H takes curve j at the angle θ to curve
+j + 1 at θ + ω, and a subscript + means "there". Arrays run over (curve, angle, rows, columns). Sums
 over millions of steps are taken by doubling, so a weak attraction costs little more.
 """
 
@@ -46,7 +47,10 @@ def _cleaned(values: np.ndarray) -> np.ndarray:
 
 
 class NormalBundle:
-    """The tangent K′, a covector ℓ with ℓ·K′ = 1, and Λ = (I − K′₊ℓ₊ᵀ)·DH(K)."""
+    """On the curves K: the tangent K′, a covector ℓ with ℓ·K′ = 1, and J = DH(K).
+
+    Λ = (I − K′₊ℓ₊ᵀ)·J is what a step does to a small displacement across the curve.
+    """
 
     @np.errstate(all="ignore")
     def __init__(self, step: Iterate, modes: np.ndarray, rotation: float, angles: int) -> None:
@@ -69,12 +73,13 @@ class NormalBundle:
             product = _cleaned(self.products[-1][2] @ product)
 
     def ahead(self, values: np.ndarray, steps: int = 1) -> np.ndarray:
+        """At each curve and angle, the value at the place that so many steps lead to."""
         by_angle = np.roll(values, -steps, axis=0).swapaxes(0, 1)
         turns = math.remainder(steps * self.rotation / math.tau, 1)
         return fourier.resample(by_angle, [self.angles], [turns]).swapaxes(0, 1)
 
     def _invariant_covector(self) -> np.ndarray:
-        """The ℓ for which a long product of Jacobians tends to K′ℓᵀ. Its form is smoothest."""
+        """The ℓ for which a long product of Jacobians tends to K′ℓᵀ. It gives the smoothest Q."""
         product, best, misfit = self.J, None, 0.1
         for doubling in range(MAX_DOUBLINGS):
             tick()
@@ -105,7 +110,8 @@ class NormalBundle:
         raise Undecided(NOT_ATTRACTING)
 
     def correction(self, defect: np.ndarray) -> tuple[np.ndarray, float]:
-        """The modes of Δ, and δω, with JΔ − Δ₊ − K′₊δω = −defect. Here Δ = v + ξK′."""
+        """Newton's step: the modes of a change Δ in K, and a change δω in the rotation, with
+        JΔ − Δ₊ − K′₊δω = −defect. Δ has a part v across the curve, and a part ξK′ along it."""
         total, steps = self.projection @ defect, 1
         for k, _, later in self.products:
             tick()

@@ -54,7 +54,7 @@ def whose_run(problem: Problem) -> str:
 
 
 def conditions(problem: Problem, age: float) -> str:
-    """What a run of this age assumes, which the user's own may not share."""
+    """The conditions of a float run, which the user's own may not share. For `age` see `starts`."""
     parts = [problem.loss.stand_in.removeprefix("the ")] if problem.loss.stand_in else []
     own = problem.loss.caveats
     if problem.loss.network:  # its caveats are those of a proof
@@ -75,7 +75,10 @@ def _words(seen: Observations, run: int) -> str:
 
 @np.errstate(all="ignore")
 def _touches_minimum(system: System) -> bool:
-    """States are measured from a Hessian's minimum, so they have digits that weights lack."""
+    """Whether the run comes so near the minimum that weights in float64 would round onto it.
+
+    Ours are measured from the minimum, so they keep digits that the user's weights lose.
+    """
     origin = np.array(system.loss.origin, dtype=float)
     if not origin.any():
         return False
@@ -93,7 +96,8 @@ def _tally(runs: list[str]) -> str:
 
 
 def _sizes(exploration: Exploration) -> str:
-    """Of a short sample, which may fall between two spikes, and so is named."""
+    """The swing and the mean loss over some more steps. The sentence says how many, since so short
+    a sample may fall between two spikes."""
     system, problem = exploration.system, exploration.system.problem
     count = SAMPLE if run_length(problem) == STEPS else SAMPLE // 8
     states = trajectory(system, exploration.seen.final[0], count, age=exploration.ages[0])

@@ -19,12 +19,12 @@ def prove_antipodal(problem: Problem, guess: Sequence[Any]) -> Result:
 
 
 def prove_cycle(problem: Problem, guess: Sequence[Any]) -> Result:
-    """The same, from two positions laid end to end."""
+    """As `prove_antipodal`, for any two-cycle, from its two positions laid end to end."""
     return _prove_zero(problem, Pair, guess)
 
 
 def prove_rest(problem: Problem, guess: Sequence[Any]) -> Result:
-    """The same, for the point at which a decoupled decay balances the step."""
+    """As `prove_antipodal`, for the point at which a decoupled decay balances the step."""
     return _prove_zero(problem, Rest, guess)
 
 

@@ -1,4 +1,5 @@
-"""The witness of a periodic orbit: its states beyond double precision, and a form at each."""
+"""The witness of a periodic orbit: its states beyond double precision, and at each a quadratic form
+for Stein's test. Jⱼ is the Jacobian at state j, and size is the length of a state."""
 
 import math
 import warnings
@@ -20,7 +21,7 @@ from verify.model.problem import Problem
 from verify.model.progress import tick
 from verify.provers.refine import text
 
-# Past this multiplier, the forms come from one linear system with period × size⁴ entries.
+# With a multiplier above this, the forms come from one linear system with period × size⁴ entries.
 MILD = 100
 MAX_STEIN_ENTRIES = 2 * 10**7
 NEUTRAL = "a multiplier lies on the unit circle or too near it"
@@ -40,7 +41,7 @@ def prove_orbit(problem: Problem, orbit: Orbit) -> Result:
 
 
 def require_moving(system: System, states: np.ndarray) -> None:
-    """Give the true reason where the checker could only say that the map may not be smooth."""
+    """Refuse a coordinate at rest. The checker could only say that the map may not be smooth."""
     if not system.rule.adaptive:
         return
     memory = np.abs(states[..., -system.dimension :])
@@ -97,7 +98,8 @@ def stein_forms(jacobians: np.ndarray) -> np.ndarray:
 
 
 def _by_recursion(jacobians: np.ndarray, monodromy: np.ndarray) -> np.ndarray:
-    """Backwards, which is stable unless the orbit expands much. One lap finds where to start."""
+    """Each form from the next, which is stable unless the orbit expands much. A lap from zero gives
+    the Lyapunov equation for the first form."""
     forms, unit = np.empty_like(jacobians), np.eye(len(monodromy))
 
     def lap(form: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def beside_bounds(exploration: Exploration, results: Sequence[Result]) -> list[s
 
 
 def excess(system: System, states: np.ndarray) -> np.ndarray:
-    """Of a quadratic loss over its least value."""
+    """How far a quadratic loss is above its least value, at each state."""
     loss = system.problem.loss
     assert (model := loss.quadratic)
     centre = np.array([a - b for a, b in zip(model.origin, loss.origin)], dtype=float)

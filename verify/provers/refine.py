@@ -45,6 +45,7 @@ def polish(function: Function, jacobian: Jacobian, guess: Sequence[Any]) -> list
 
 
 def _is_noise(point: list[arb], residual: arb_mat, slope: arb_mat) -> bool:
+    """Whether the residual's rounding alone could move the point as far as it is from zero."""
     noise = slope.solve(column([x.rad() for x in residual.entries()]), algorithm="approx")
     return bool(largest(map(abs, point)) <= 4 * largest(map(abs, noise.entries())))
 

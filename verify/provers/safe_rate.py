@@ -1,4 +1,8 @@
-"""The energy that gives the greatest safe learning rate."""
+"""The energy that gives the greatest safe learning rate, below which every start converges.
+
+That rate is `reach(problem)` over the energy's first coefficient, its *level* ℓ, so the search is
+for the least level. See docs/claims/safe-rate.md.
+"""
 
 from collections.abc import Sequence
 
@@ -16,7 +20,8 @@ from verify.provers.energies import pencil, positive, symmetric
 
 
 def safe_witness(problem: Problem) -> dict[str, list[float]]:
-    """The part of a witness for `threshold`, if a safe rate is wanting and one is found."""
+    """The `safe` part of a witness for `threshold`. It is empty if no safe rate is found, and for
+    plain RMSProp, whose threshold is safe already."""
     if Argument.DESCENT in problem.rule.arguments:
         return {}
     try:

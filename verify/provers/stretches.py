@@ -1,4 +1,7 @@
-"""Covering a range of learning rates with stretches that the checker accepts."""
+"""The witness of `branch`: a range of learning rates, cut into stretches that the checker accepts.
+
+On each stretch one box holds the orbit's gradient q. See docs/claims/branch.md.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,7 +36,7 @@ Written = dict[str, Any]  # a `Frame` or `Halves`, as JSON
 
 
 class Cover:
-    """Walks up from one orbit. Each stretch is about as long as the checker's tests allow."""
+    """Follows one orbit as lr rises. Each stretch is about as long as the checker's tests allow."""
 
     def __init__(self, line: Line, lr: fmpq, gradient: list[arb]) -> None:
         self.line, self.problem, self.lr, self.point = line, line.base, lr, _exact(gradient)
@@ -69,7 +72,8 @@ class Cover:
         self.lr, self.point = lr, point
 
     def _stability(self, stretch: Stretch, gradient: list[arb]) -> dict[str, Any]:
-        """The shortest evidence that serves: a local maximum, the last frame, or a new one."""
+        """The shortest evidence that serves: a local maximum of the potential Φ, the last stretch's
+        frame, or a new frame."""
         with suppress(Undecided):
             stretch.require_local_maximum(gradient)
             return {"summit": True}
@@ -82,7 +86,8 @@ class Cover:
     def _frames(
         self, matrix_over: Callable[[Decays], arb_mat], decays: Decays, last: Written
     ) -> Written:
-        """A frame for these decays, or frames for their halves if the width is mostly theirs."""
+        """One frame for these ranges of the decays β. If none serves, and the ranges cause most of
+        the width of the matrix's balls, then frames for each half of them."""
         if "lower" not in last:
             matrix = matrix_over(decays)
             try:
@@ -97,7 +102,8 @@ class Cover:
         return {key: self._frames(matrix_over, half, last.get(key, {})) for key, half in halves}
 
     def _pad(self, stretch: Stretch, point: list[fmpq], lr: fmpq) -> list[fmpq]:
-        """Room for the Newton step, and some for a coordinate that happens not to move."""
+        """How far the box reaches beyond the orbits at the stretch's ends: room for a Newton step,
+        and some for a coordinate that happens not to move."""
         centre = [arb((a + b) / 2) for a, b in zip(self.point, point)]
         inverse = ARB.approximate_inverse(stretch.jacobian(centre))
         steps = (inverse * column(stretch.residual(centre))).entries()

@@ -1,4 +1,9 @@
-"""Subdividing the space of one block until each cell is empty or belongs to a known orbit."""
+"""The witness of `census` for one block of the Hessian: cut space into cells, until each holds no
+orbit or lies in the box of a known one.
+
+Orbits are the solutions of u = B·σ(u), as in docs/claims/census.md. The letters in `steps` are
+explained by the checker's `Subdivision`.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""`certify` on a network: continue the user's run, and prove what it settles on or circles."""
+"""`certify` on a network: continue the user's run, and prove what it settles on or nears."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,15 +25,15 @@ from verify.provers.networks import prove_network_cycle, prove_network_minimum, 
 from verify.provers.observed import conditions, observations, whose_run
 from verify.provers.periodic import prove_orbit
 
-# A proof is tried once the run returns this nearly: beside the weights' size if it rests, and
-# beside a step if it cycles. The next try at that period waits for a return so many times nearer.
+# A proof is tried once the run repeats to within this share: of the largest weight if it rests, and
+# of a step if it cycles. The next try at that period waits for a gap `NEARER` times as small.
 RETURN, RETURN_OF_TWO, NEARER = 1e-7, 1e-5, 1000
-# A run has arrived this near a point, beside the weights' size, or an orbit, beside its extent.
+# A run has arrived within this share of a point's largest weight, or of an orbit's extent.
 AT_POINT, AT_ORBIT = 1e-4, 0.02
 # The run goes on for this many of the default run lengths, and is then classed over one more.
 LENGTHS = 3
-SCANNED = 24
-# How the scan is told the problem, unless the command line knows better.
+SCANNED = 24  # learning rates in the survey that is suggested
+# How that suggestion names the problem. The command line replaces these words with its own flags.
 SAVED, SAVING = "--problem problem.json", 'After `problem.save("problem.json")`, the command'
 
 
@@ -70,7 +70,7 @@ def prove_network_point(problem: Problem, state: np.ndarray) -> Result:
 
 
 class _Search:
-    """The proofs tried along one run, by period."""
+    """The proofs tried along one run, by period. A `window` is some successive states of it."""
 
     def __init__(self, system: System) -> None:
         assert system.loss.network
@@ -109,7 +109,7 @@ class _Search:
         return self.found()
 
     def found(self) -> list[Result]:
-        """Those about different objects, the longest period first."""
+        """The results so far, one for each object, the longest period first."""
         found = [self.results[period] for period in sorted(self.results, reverse=True)]
         return [r for k, r in enumerate(found) if all(distinct(other, r) for other in found[:k])]
 
@@ -135,6 +135,7 @@ class _Search:
         )
 
     def passage(self, exploration: Exploration, result: Result) -> str:
+        """A sentence on how near the run's last steps came to a proved object."""
         distances = self._distances(exploration.seen.window[0], result)
         return self._sentence(
             f"In the last {WINDOW} of {exploration.steps:,} steps {whose_run(self.problem)} kept "
@@ -220,7 +221,7 @@ def _name(result: Result) -> str:
 
 
 def _scan(problem: Problem, results: list[Result]) -> str:
-    """From below the minimum's threshold, if that is known, to this rate or past the threshold."""
+    """Suggest a survey of lr that spans this rate and the minimum's threshold, if that is known."""
     lr = float(problem["lr"])
     known = (r.values.get("lr_critical") for r in results if r.proved)
     critical = next((float(value) for value in known if value), lr / 15)

@@ -84,7 +84,7 @@ def survey(
         watch(time_limit, progress),
         _saying_what_is_kept(table, journal.folder if journal else None),
     ):
-        if len(marked := np.flatnonzero(table.proved)):  # from files, so not believed
+        if len(marked := np.flatnonzero(table.proved)):  # the journal's marks are checked again
             evidence = table.arrays["motion"], table.arrays["final"], table.arrays["witness"]
             table.done[list(failing_cells(whole, marked, *evidence, workers))] = False
         left = np.flatnonzero(~table.done)
@@ -113,6 +113,7 @@ def survey(
 
 
 def run_chunk(cells: Cells, protocol: Protocol, certify: bool, basins: bool) -> Arrays:
+    """One worker's task. With `basins` it also takes the averages that tell attractors apart."""
     batch = batch_of(cells)
     found = run_protocol(batch, starts_of(cells, batch), protocol)
     if basins:

@@ -1,4 +1,7 @@
-"""A grid of exact problems: every combination of some settings, shapes and starts."""
+"""A grid of exact problems: every combination of some settings, shapes and starts.
+
+A *shape* is a parameter of the Hessian, such as an angle. Each combination is a *cell*.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -38,7 +38,7 @@ def prove_cells(cells: Cells, motion: np.ndarray, final: np.ndarray) -> dict[str
 
 
 def _search(problem: Problem, kind: Motion, state: np.ndarray) -> Result:
-    """By Newton's method in high precision."""
+    """The result for a cell whose last state is no witness, by Newton's method in Arb."""
     d, resting = problem.dimension, kind == Motion.FIXED_POINT
     if problem.loss.network:
         return (prove_network_point if resting else prove_network_cycle)(problem, state)

@@ -13,7 +13,7 @@ MAX_LISTED = 16
 
 
 class Stretch(NamedTuple):
-    """It says nothing of the values between those of the grid."""
+    """Neighbouring cells of one class, all proved or none. It says nothing of values between."""
 
     name: str
     first: float
@@ -41,6 +41,6 @@ def stretches(grid: Grid, motion: np.ndarray, proved: np.ndarray) -> list[Stretc
 
 
 def listed(found: list[Stretch]) -> list[Stretch]:
-    """The longest, in their order."""
+    """The stretches to show, in their order. If there are too many, the proved and longest stay."""
     longest = sorted(found, key=lambda stretch: (not stretch.proved, -stretch.cells))[:MAX_LISTED]
     return sorted(longest)

@@ -42,10 +42,7 @@ VARIABLES = {
     "period": (None, "observed least period; 0 if none was found"),
     "steps": (None, "steps taken"),
     "final": ("entry", "last state"),
-    "attractor": (
-        None,
-        "observed attractor, numbered by the size of its basin; -1 for none",
-    ),
+    "attractor": (None, "observed attractor, numbered by the size of its basin; -1 for none"),
     "proved": (None, "whether an attracting fixed point or orbit of the cell's class is proved"),
     "witness": (None, "the checker's witness, in JSON; empty if the last state serves"),
 }

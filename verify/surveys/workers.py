@@ -24,13 +24,13 @@ from verify.model.progress import Watch, tick
 MAX_WORKERS = 1024
 # Fewer cells than this, of a 3×3 Hessian, are proved in Arb before worker processes would start.
 WORTH_PROCESSES = 4000
-# The same for a network, in the cost of Hessians. Each proof has an overhead besides.
+# For a network, the same bound in operations. A cell costs one Hessian, and this overhead.
 WORTH_FOR_NETWORKS, NETWORK_OVERHEAD = 10**9, 3 * 10**7
 # A batch proves about this many cells in the time of one in Arb.
 BATCH_GAIN = 50
 # Tasks are made only as they are needed, so that memory does not grow with the grid.
 IN_FLIGHT = 2 * MAX_WORKERS
-SECONDS_A_LOOK = 0.25
+SECONDS_A_LOOK = 0.25  # between looks at the time limit, while waiting for workers
 
 
 def worker_count(workers: int | None) -> int:
@@ -112,11 +112,8 @@ class Cluster(Executor):
     """A Dask client as an executor."""
 
     def __init__(self, client: Any) -> None:
-        self._client, self._executor, self._deserted = (
-            client,
-            client.get_executor(pure=False),
-            False,
-        )
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._deserted = False
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
         return self._executor.submit(function, *arguments)

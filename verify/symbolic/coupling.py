@@ -2,6 +2,7 @@
 
 The formulas are reconstructed from a summary of the paper; see docs/edge-coupling.md. The checker
 does not import them. The steps come from the optimizers' rules, not from these formulas.
+As in that paper, η is the learning rate and β the momentum.
 """
 
 from collections.abc import Sequence

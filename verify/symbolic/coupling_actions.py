@@ -1,4 +1,7 @@
-"""Relatives of the edge coupling: the Störmer–Verlet action, longer cycles, and RMSProp."""
+"""Relatives of the edge coupling: the Störmer–Verlet action, longer cycles, and RMSProp.
+
+The symbols are those of docs/edge-coupling.md.
+"""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,7 @@
-"""The matrices that tie the multipliers of a two-cycle to the Hessian of the edge coupling."""
+"""The matrices that tie the multipliers of a two-cycle to the Hessian of the edge coupling.
+
+M is `EdgeCoupling.monodromy`. The other symbols are those of docs/edge-coupling.md.
+"""
 
 from sympy import BlockMatrix, Expr, Matrix, diag, eye, hessian, zeros
 

@@ -1,7 +1,7 @@
 """The chain rule, and the derivatives of a rule, which give the Jacobian in any dimension.
 
 The block of the Jacobian for the variables (a, b) is diag(∂a′/∂b), plus diag(∂a′/∂q)·Hessian
-when b is the position.
+when b is the position. Here a′ is the next value of a.
 """
 
 from collections.abc import Callable, Iterator, Sequence

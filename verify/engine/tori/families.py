@@ -32,7 +32,7 @@ SMALLEST = 1e-3  # below this amplitude, the tolerance no longer pins the settin
 
 
 class _Family:
-    """The curve through a torus, heading for one value of one setting."""
+    """The family of tori through `start`, heading for one value of one setting."""
 
     def __init__(self, start: Torus, target: dict[str, Any]) -> None:
         if len(target) != 1:
@@ -132,6 +132,8 @@ def stability_change(start: T, steps: int | None = None, **target: Any) -> T:
 
 
 def _critical(family: _Family, direction: Point, steps: int | None = None) -> Any:
+    """The first torus in this direction at which the leading normal exponent changes sign."""
+
     def leading(point: Point) -> float:
         return family.torus(point).normal_exponents(steps)[0]
 

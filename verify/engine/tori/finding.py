@@ -103,7 +103,8 @@ def _wait(
 def _analyse(
     run: Ensemble, step: Iterate, window: int
 ) -> tuple[Iterate, np.ndarray, np.ndarray | None]:
-    """The map that fixes one component, its rotation, and values if they fit the run."""
+    """From `window` more states: the iterate that maps one component of the attractor to itself,
+    its rotation numbers, and a first guess at its values; None if that does not fit the run."""
     states = _record(run, step, window)
     _require_motion(states, step)
     units = natural_units(states[:4096], step.system.dimension)

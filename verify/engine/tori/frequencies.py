@@ -1,8 +1,8 @@
 """The frequencies of a quasi-periodic run, and from them a first guess at its circle or torus.
 
 One FFT gives the weighted Birkhoff averages of z·exp(−2πift) at every f at once. Their peaks lie
-at the integer combinations of the rotation numbers. No angle is read from a projection, so it does
-not matter how often the circle's shadow crosses itself.
+at the integer combinations of the rotation numbers. A peak is called a *line*, and its integers are
+its *mode*. No angle is read from a projection, so the circle may cross itself in every plane.
 """
 
 import itertools
@@ -20,7 +20,8 @@ SAME = 1e-9
 FAINTEST = 1e-7  # relative to the strongest line
 DECISIVE = 200  # this many of the strongest lines decide the rotation numbers
 MAX_COMPONENTS = 64
-# By rank: the largest mode, and the largest index of a lattice in the one that replaces it.
+# By the number of angles: the largest mode that is tried, and the largest n for which a frequency
+# is recognized as 1/n of a combination of the rotation numbers.
 REACH = {1: (8192, 64), 2: (256, 8)}
 
 
@@ -86,7 +87,7 @@ class _Lattice:
 
 
 def rotation_numbers(found: Lines) -> np.ndarray:
-    """The fewest frequencies that generate the strong lines. Three means more than two."""
+    """The fewest frequencies that generate the strong lines. It gives up at three."""
     frequencies = found.frequencies[:DECISIVE]
     rotation = frequencies[:1]
     for _ in range(12):

@@ -1,5 +1,7 @@
 """A fast approximate inverse of ξ ↦ A(θ)ξ(θ) − ξ(θ + ω), the heart of each Newton step.
 
+A is the Jacobian along the torus, ξ a change in its states, and ω its rotation.
+
 Replace the first angle's rotation by a nearby fraction p/N. It permutes a grid of N points, so
 the equation becomes the linearization about one periodic orbit, and is solved in time linear in N.
 The phase error at the highest mode is about the least distance between two of the operator's
@@ -31,7 +33,7 @@ def fraction(rotation: float, least: int) -> tuple[int, int]:
 
 
 def approximate_inverse(jacobians: np.ndarray, rotation: np.ndarray) -> Solve:
-    """For A given on a grid whose first size is a denominator from `fraction`."""
+    """`jacobians` are A, on a grid whose first size is a denominator N from `fraction`."""
     count = len(jacobians)
     order = np.arange(count) * round(count * rotation[0]) % count
     jacobians = jacobians[order]

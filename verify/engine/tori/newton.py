@@ -1,4 +1,8 @@
-"""Newton's method for f(K(θ)) = K(θ + ω), on a grid that grows until it resolves K."""
+"""Newton's method for f(K(θ)) = K(θ + ω), on a grid that grows until it resolves K.
+
+K takes angles to the states of the torus, f is the `step` that maps it to itself, and ω is its
+rotation.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -130,8 +134,9 @@ class Invariance:
         return replace(point, values=resample(point.values, shape))
 
     def _change(self, point: Point, residual: np.ndarray, normal: Point | None) -> Point:
-        """One Newton step. The borders are the rotation and the setting, and the conditions on
-        them: no sliding along the torus, and no leaving the hyperplane."""
+        """One Newton step, by GMRES on a bordered system. The extra columns are for the rotation
+        and the setting. The extra rows forbid sliding along the torus, and leaving the hyperplane.
+        """
         step, rotation = self.step_at(point), point.rotation
         # On other grids the rotation's phase jumps at the highest mode, and breeds false solutions.
         count = fraction(rotation[0], len(point.values))[1]

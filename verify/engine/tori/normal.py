@@ -26,8 +26,8 @@ def exponents(
     weighted: bool,
     angle: float,
 ) -> np.ndarray:
-    """The Lyapunov exponents across the torus, by the QR iteration. The torus's tangents lead
-    the frame, so its other rows measure only the growth across them."""
+    """The Lyapunov exponents across the torus, by the QR iteration. The first vectors are the
+    torus's tangents, so the others measure only the growth across them."""
     require_count("steps", steps, 2 * LEG, MAX_STEPS)
     rank, legs = len(rotation), steps // LEG
     weights = birkhoff_weights(legs * LEG) if weighted else np.full(legs * LEG, 1 / (legs * LEG))

@@ -17,7 +17,7 @@ from verify.model.exact import excerpt
 from verify.model.problem import Problem
 
 TOLERANCES = {1: 1e-14, 2: 1e-11}  # by the number of angles
-# A share of the whole range. With it the counts are those of the paper's figures.
+# `fold` counts the swings that cover this share of a weight's range. That gives the paper's counts.
 LARGE_SWING = 0.4
 CANDIDATES = 6  # the nodes from which a nearest point is sought
 # The paper's offsets, as shares of the spacing of the grid on which errors are measured.
@@ -36,9 +36,10 @@ class Checks:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Torus:
-    """K, with step(K(θ)) = K(θ + rotation), by its `values` on a grid. Angles are in turns.
+    """A function K from angles, in turns, to states, with step(K(θ)) = K(θ + rotation).
 
-    It is one component of an invariant set of G, whose other components are its images.
+    `values` holds it on a grid. It is one *component* of an invariant set of G, whose other
+    components are its images.
     """
 
     step: Iterate

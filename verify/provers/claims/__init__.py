@@ -26,7 +26,7 @@ SHARED: dict[str, Callable[..., list[Result]]] = {
     **dict.fromkeys(["collision", "genericity"], _without_witness),
     **dict.fromkeys(["fold", "flip", "neimark-sacker"], _bifurcations),
 }
-# Their objects are isolated, and along a singular Hessian's null space nothing is.
+# These claims need an isolated orbit, and with a singular Hessian every orbit can slide.
 ISOLATED = ("periodic", "circle", "chaos", "fold", "flip", "neimark-sacker")
 
 

@@ -23,8 +23,9 @@ from verify.model.progress import tick
 from verify.provers.refine import text
 from verify.provers.selection import collect
 
+# The most attractors that are proved, the starts tried, the steps from each, the longest period.
 LIMIT, STARTS, STEPS, LONGEST = 8, 16, 200_000, 256
-# A radius is tried at most so many times.
+# At most so many radii are tried.
 TRIES = 60
 
 
@@ -69,7 +70,8 @@ def _witness(problem: Problem, end: Arrival) -> dict[str, Any]:
 
 
 def _widest(trap: Trap) -> tuple[arb, arb]:
-    """A radius at which a quarter of the contraction is left, and what is left there."""
+    """The widest ball on which 1 − rate keeps a quarter of its value at the orbit, where `rate` is
+    the factor by which a step contracts. Returns the radius, and 1 − rate there."""
     best = 1 - trap.rate(trap.least_radius, None)
     radius = (1 / extent(trap)).mid()
     for _ in range(TRIES):
@@ -82,7 +84,7 @@ def _widest(trap: Trap) -> tuple[arb, arb]:
 
 
 def _earliest(trap: Trap, radius: arb, gap: arb) -> int:
-    """An age from which bias correction takes little of the contraction."""
+    """A step count from which on bias correction uses up at most a quarter of the `gap`."""
     age = 1
     while age < 2**52:
         tick()

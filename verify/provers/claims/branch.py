@@ -1,4 +1,7 @@
-"""Choosing a branch of period-two orbits, and how much of it the theorem already covers."""
+"""Choosing a branch of period-two orbits, and how much of it needs no boxes.
+
+Just above the threshold, the theorem of docs/claims/branch.md gives the orbit.
+"""
 
 from contextlib import suppress
 from typing import Any

@@ -24,6 +24,7 @@ def prove(problem: Problem, steps: int = MAX_STEPS) -> list[Result]:
     far_above = loss.extremes.greatest.high**2 > form.squared_sharpness * 10**50  # h > 1e25·h*
     with precision(PRECISIONS[far_above]):
         parts = blocks(loss.rows)
+        # Only a block with several eigenvalues past the critical sharpness needs a search.
         crowded = [part for part in parts if spectrum_above(part, form.squared_sharpness)[0] > 1]
         for block in crowded:
             require_small(block)

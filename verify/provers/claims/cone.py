@@ -1,4 +1,4 @@
-"""Choosing the constants of the cone of Theorem 4.8."""
+"""Choosing the constants of the cone in the paper's Theorem 4.8. See docs/claims/cone.md."""
 
 from flint import arb
 
@@ -25,7 +25,8 @@ def prove(problem: Problem) -> list[Result]:
 
 
 def _constants(problem: Problem) -> dict[str, str]:
-    """Half the largest η that (8) allows, and a radius on which the remainder stays below it."""
+    """Half the largest η that the paper's (8) allows, and a radius within which the step's
+    nonlinear remainder stays below η."""
     L, a, b = rates(problem)
     eta = ((a - 1) / 4).min((a - b) / 8)
     # On the ball of radius r², the checker's bound is at most linear·r + quadratic·r².

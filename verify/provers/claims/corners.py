@@ -1,4 +1,7 @@
-"""Listing the admissible corners, and proving the orbits that come from them."""
+"""Listing the admissible corners, and proving the orbits that come from them.
+
+A corner is a vector s of signs, named like "+-+". It is admissible if sᵢ(As)ᵢ > 0 for every i.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,4 +1,4 @@
-"""The cases of Lemma 4.12 need no search."""
+"""The cases of the paper's Lemma 4.12 need no search."""
 
 from typing import Any
 

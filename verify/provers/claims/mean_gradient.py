@@ -15,7 +15,7 @@ from verify.provers.energies import (
     offset_share,
 )
 
-MARGINS = (0.015, 0.1)
+MARGINS = (0.015, 0.1)  # the shares of each inequality left spare for the checker, tried in turn
 SUGGESTION = "`verify prove mean-gradient` bounds the long-run gradient from every start."
 
 
@@ -31,6 +31,7 @@ def prove(problem: Problem) -> list[Result]:
 
 @lru_cache(maxsize=64)
 def tightest(step: Step, share: float, margin: float) -> list[float]:
+    """The energy with the least bound, for this `offset_share`."""
     return least_energy(step, 0, margin, lambda V: V.C + 2 * share * V.m, lambda V: [V.b - 1])
 
 

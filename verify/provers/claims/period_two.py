@@ -15,7 +15,7 @@ from verify.provers.observed import whose_run
 from verify.provers.orbit import prove_antipodal, prove_cycle
 from verify.provers.selection import collect
 
-# The stability of an orbit in a larger state takes seconds, which a chaotic run does not earn.
+# In a larger state an orbit's stability takes seconds. `certify` skips it if every run is chaotic.
 CHEAP_SIZE = 300
 
 

@@ -57,7 +57,7 @@ def prove(problem: Problem, period: int | None = None) -> list[Result]:
 
 
 def _on_network(problem: Problem, period: int | None) -> Result:
-    """A two-cycle or a point of rest, at sizes beyond those of longer orbits."""
+    """A two-cycle or a point of rest. These proofs take larger networks than longer cycles do."""
     from verify.provers import networks
 
     if period != 1:
@@ -151,7 +151,8 @@ def _shadowed(system: System, state: np.ndarray) -> Iterator["Orbit"]:
 
 
 def _of_period(system: System, period: int) -> Iterator["Orbit"]:
-    """From the closest return of each of several runs, and then from how each begins."""
+    """Orbits of this least period: near where each of several runs most nearly repeats, and then
+    near the first steps of each."""
     from verify.engine.periodic import find_orbit, shoot
 
     starts = scattered(system, 16)

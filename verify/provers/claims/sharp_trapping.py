@@ -1,4 +1,7 @@
-"""Choosing the box and the energies of the sharp trapping region."""
+"""Choosing the regions that trap every run: a box, and sublevel sets of two kinds of energy.
+
+The symbols are those of docs/claims/sharp-trapping.md.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,22 +28,24 @@ from verify.provers.energies import (
     offset_share,
 )
 
-# Every share is valid. The best is near 1 if A is well conditioned, and near 0 if not.
+# The closed-form energy has a parameter `share`, and any in (0, 1) is valid. The best is near 1 if
+# A is well conditioned, and near 0 if not.
 SHARES = [fmpq(2**k, 2**k + 2**10) for k in range(21)]
-# The rate as a share of (1 − β)/2, and the factor by which the bound on the mean gradient may
-# exceed its least. An ill-conditioned A does best with the first. A range of β has time for one.
+# The searches for an energy. Each has its rate δ, as a share of (1 − β)/2, and the factor by which
+# its bound on the mean gradient may exceed the least one. An ill-conditioned A does best with the
+# first. Over a range of β a search is slow, so only the second is made.
 TRADES = [(0.1, 1.2), (0.4, 2), (0.7, 6)]
 
-Offer = tuple[Bounds, dict[str, Any]]
+Offer = tuple[Bounds, dict[str, Any]]  # a region's bounds, and its part of the witness
 
 
 def prove(problem: Problem) -> list[Result]:
-    """Each of the three values comes from the region that is best for it."""
+    """The bounds on position, gradient and loss each come from the region that is best for it."""
     definite(problem)
     step = Step.of(problem)
     with precision(256):
         closed = list(_closed_forms(problem))
-        # Without momentum a box has little to spare, unless its dominance is slight.
+        # Without momentum no search improves much on a box that is far inside the energy's region.
         enough = not step.carry.high and closed[1:] and _loss(closed[1]) < _loss(closed[0]) / 4
         found = [] if enough else sorted(_searched(problem), key=_loss)
     for offers in (*([*closed, offer] for offer in found), closed):
@@ -98,7 +103,8 @@ def _energies(step: Step, share: float) -> list[tuple[float, list[float]]]:
 
 
 def _energy(step: Step, share: float, rate: float, excess: float) -> list[float]:
-    """Minimize the two terms of the level that are linear in an energy with λ = 1."""
+    """The energy that minimizes the two terms of the bound on the loss that are linear in it, once
+    it is scaled to λ = 1. Here `share` is the `offset_share`."""
 
     def gain(V: Energy) -> arb:
         return V.C + 2 * share * V.m

@@ -1,7 +1,8 @@
 """The period-two branch born at the threshold, one order beyond Lemmas 5.5, 5.6 and Theorem 5.7.
 
-Each function returns the coefficients of degree 0, 1 and 2. The notation is that of `vectors`:
-multiply a coordinate of X by the sign of eᵢ to undo its convention.
+Each function returns the coefficients of degree 0, 1 and 2: in δ = L − 2c, which is 0 at the
+threshold, or in the amplitude t of X along the top eigenvector e. As in `vectors`, e is taken
+positive. For another e, multiply each Xᵢ by the sign of eᵢ.
 """
 
 from functools import cache
@@ -20,7 +21,7 @@ delta = Symbol("delta", positive=True)  # L − 2c
 
 @cache
 def blow_up() -> tuple[list[Expr], list[Expr]]:
-    """X/t = e + z and c, in powers of t: the solution of equation (27)."""
+    """X/t and c, in powers of t: the solution of equation (27)."""
     ratio = cancel(gradient() / X)
     return perturb(lambda y, level: y * ratio.xreplace({X: t * y, c: level}), critical_c())
 

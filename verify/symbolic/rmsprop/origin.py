@@ -38,7 +38,8 @@ def expansion(rule: Rule) -> list[Expr]:
 
 
 def relative_derivative(rule: Rule, curvature: Expr) -> Matrix:
-    """J₀ of equation (6), on an eigenvector of A with this eigenvalue."""
+    """J₀ of equation (6): the step's derivative at the minimum, on an eigenvector of A with this
+    eigenvalue."""
     smooth = {**original(rule), x: expansion(rule)[0]}
     derivative = Matrix(list(smooth.values())).subs(g, curvature * x).jacobian(list(smooth))
     return derivative.subs(dict.fromkeys(smooth, 0)).applyfunc(expand)

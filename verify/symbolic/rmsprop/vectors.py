@@ -18,7 +18,7 @@ rho = Symbol("rho", nonnegative=True)  # Σ eᵢ²·R(e²)ᵢ
 
 
 def sigma(power: int) -> Expr:
-    """Σ eᵢᵏ."""
+    """Σ eᵢᵏ, for k = `power`."""
     return S.One if power == 2 else Symbol(f"sigma_{power}", positive=True)
 
 
