@@ -64,6 +64,14 @@ def run_length(problem: Problem, given: int | None = None) -> int:
     return min(STEPS, max(FEWEST_STEPS, round(WORK // step_cost(problem.loss), -3)))
 
 
+def run_lengths(problem: Problem, discard: int | None, measure: int | None) -> tuple[int, int]:
+    """The steps of a transient and of a measurement, as given or by default, and checked."""
+    discard, measure = run_length(problem, discard), run_length(problem, measure)
+    require_count("discard", discard, 0)
+    require_count("measure", measure, 1)
+    return discard, measure
+
+
 def observe(ensemble: Ensemble, discard: int = STEPS, measure: int = STEPS) -> Observations:
     """Skip `discard` steps, take the exponents over `measure` more, and class each trajectory."""
     ensemble.advance(discard)

@@ -71,7 +71,7 @@ class Curve:
         powers = [system.settings.get(name, 0) ** ages for name in ("beta1", "beta2")]
         gain = system.bound((_gain(system.rule),), *POWERS, W)
         ratio = gain(0.0, 0.0, 0.0)[0] / gain(*powers, self.states[:, -d:])[0]
-        return np.asarray(_divisor_at_rest(system) * ratio)
+        return np.asarray(system.least_divisor * ratio)
 
     def sharpness(self) -> tuple[np.ndarray, np.ndarray]:
         """Some steps, and at each the greatest eigenvalue of the Hessian over the divisors."""
@@ -105,7 +105,7 @@ def threshold(system: System) -> float | None:
     if Argument.THRESHOLD not in alike.arguments:
         return None
     critical = system.bound((antipodal(alike).critical_sharpness,))()[0]
-    return float(critical / _divisor_at_rest(system))
+    return float(critical / system.least_divisor)
 
 
 def follow(system: System) -> Run:
@@ -171,11 +171,6 @@ def _gain(step: Rule) -> Expr:
     quiet = dict.fromkeys((q, *step.state[:-1]), 0)
     slope = (step.corrected or step.update)[0].diff(q).subs(quiet)
     return slope.subs(W, W**2 / step.update[-1].subs(quiet))
-
-
-def _divisor_at_rest(system: System) -> float:
-    power = 0.5 if "eps_inside" in system.rule.options else 1
-    return float(system.settings.get("eps", 1) ** power)
 
 
 @np.errstate(all="ignore")

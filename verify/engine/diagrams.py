@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify.engine.batch import Batch, batch_of, slices
-from verify.engine.classify import observe, require_count, run_length
+from verify.engine.classify import observe, require_count, run_lengths
 from verify.engine.kernels.kernel import Ensemble
 from verify.engine.starts import rescaled, starts_of
 from verify.model.errors import InputError
@@ -73,11 +73,9 @@ def diagram(
     before it ended. To carry downward, give the range from high to low.
     """
     line = grid(problem, vary)
-    discard, measure = run_length(problem, discard), run_length(problem, measure)
     if len(line.axes) != 1:
         raise InputError("a diagram varies exactly one quantity")
-    require_count("discard", discard, 0)
-    require_count("measure", measure, 1)
+    discard, measure = run_lengths(problem, discard, measure)
     require_count("samples", samples, 1, MAX_NUMBERS // (len(line) * problem.size))
     cells = line.cells()
     batch = batch_of(cells)

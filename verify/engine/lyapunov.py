@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass
 
-from verify.engine.classify import observe, require_count, run_length
+from verify.engine.classify import observe, require_count, run_lengths
 from verify.engine.doubts import REASONS, Doubt
 from verify.engine.kernels.kernel import Ensemble
 from verify.engine.starts import age_of_start, start
@@ -61,12 +61,10 @@ def lyapunov(
     time_limit: float | None = None,
 ) -> Spectrum:
     """The `count` largest exponents of the trajectory from the problem's start."""
-    discard, measure = run_length(problem, discard), run_length(problem, measure)
+    discard, measure = run_lengths(problem, discard, measure)
     if count is None:
         whole = problem.size <= (LEADERS if problem.loss.network else WHOLE_SPECTRUM)
         count = problem.transverse_size if whole else LEADERS
-    require_count("discard", discard, 0)
-    require_count("measure", measure, 1)
     require_count("count", count, 1, problem.transverse_size)
     system = System(problem)
     aligning = min(discard // 2, measure // 10)  # the tangents have a transient of their own

@@ -18,8 +18,7 @@ def quiet(batch: Batch, states: np.ndarray) -> np.ndarray:
     memory = states[:, -batch.dimension :]
     if not batch.rule.adaptive:
         return np.zeros(memory.shape, dtype=bool)
-    eps = batch.settings["eps"] ** (0.5 if "eps_inside" in batch.rule.options else 1)
-    return np.asarray(memory * batch.scale <= FADED * eps)
+    return np.asarray(memory * batch.scale <= FADED * batch.least_divisor)
 
 
 def two_step_moduli(batch: Batch, orbit: np.ndarray) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from verify.model.errors import OutOfReach
 from verify.model.progress import tick
 
 GAP = 1e-3
 
 
 @np.errstate(all="ignore")
-def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray:
+def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray | None:
     """An x within the relative `GAP` of the least cost·x, which must be positive, at which each
-    matrix of the stack pencil[0] + Σ xᵢ·pencil[i + 1] is positive definite."""
+    matrix of the stack pencil[0] + Σ xᵢ·pencil[i + 1] is positive definite. None if the
+    method finds no such x."""
     x, best = np.zeros(len(cost)), None
     slack = dual = np.broadcast_to(1e6 * np.eye(pencil.shape[-1]), pencil[0].shape)
     try:
@@ -28,8 +28,6 @@ def minimize(cost: np.ndarray, pencil: np.ndarray) -> np.ndarray:
             x = x + step
     except np.linalg.LinAlgError:  # rounding has reached the boundary
         pass
-    if best is None:
-        raise OutOfReach("the search found no energy that falls at these settings")
     return best
 
 

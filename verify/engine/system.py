@@ -36,6 +36,11 @@ class System(Map):
         other.settings = {**self.settings, **settings}
         return other
 
+    @property
+    def least_divisor(self) -> Any:
+        """What a step divides by once the memory is 0: ε, or √ε; 1 if the rule is not adaptive."""
+        return self.settings.get("eps", 1) ** (0.5 if "eps_inside" in self.rule.options else 1)
+
     @np.errstate(over="ignore")
     def value(self, state: np.ndarray) -> np.ndarray:
         """The loss, in the user's units."""

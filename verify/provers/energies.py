@@ -31,6 +31,7 @@ from verify.model.progress import tick
 
 # `certify` leaves larger problems to `prove`.
 QUICK_DIMENSION, QUICK_COST = 200, 10**6
+NO_ENERGY = "the search found no energy that falls at these settings"
 
 
 def may_settle(problem: Problem) -> bool:
@@ -56,6 +57,13 @@ def pencil(matrices: Callable[[list[float]], list[np.ndarray]], size: int) -> np
     return values
 
 
+def cheapest(costs: np.ndarray, matrices: np.ndarray) -> list[float]:
+    """The coefficients of least cost at which the `pencil` of these matrices is definite."""
+    if (found := minimize(costs, matrices)) is None:
+        raise OutOfReach(NO_ENERGY)
+    return found.tolist()
+
+
 def least_energy(
     step: Step,
     rate: float,
@@ -70,7 +78,7 @@ def least_energy(
     """
     costs = np.array([cost(Energy.of(axis)) for axis in np.eye(SIZE).tolist()], dtype=float)
     others = pencil(lambda x: positive(conditions(Energy.of(x))), SIZE)
-    return minimize(costs, np.hstack([_sampled(step, rate, margin), others])).tolist()
+    return cheapest(costs, np.hstack([_sampled(step, rate, margin), others]))
 
 
 @lru_cache(maxsize=16)

@@ -58,7 +58,11 @@ ADVICE = (
 
 def prove_network_cycle(problem: Problem, state: ndarray) -> Result:
     """`period-two`, from a state near either point of the orbit."""
-    return _proved("period-two", problem, lambda: cycle_witness(problem, state))
+    kind = Alternating if alternates(problem) else Returning
+    guess = state[: problem.dimension] if kind is Alternating else state
+    return _proved(
+        "period-two", problem, lambda: _witness(problem, guess, kind, "orbit of period two")
+    )
 
 
 def prove_network_rest(problem: Problem, state: ndarray) -> Result:
@@ -80,14 +84,19 @@ def prove_network_minimum(problem: Problem, state: ndarray) -> Result:
     )
 
 
+def prove_network_point(problem: Problem, state: ndarray) -> Result:
+    """Where the optimizer can rest: at a minimum, unless a decoupled decay pulls it off."""
+    prove = prove_network_minimum if problem.rule.translates else prove_network_rest
+    return prove(problem, state)
+
+
 def search_cycle(problem: Problem) -> Result:
     """From the problem's start if two steps nearly return to it, and otherwise further on."""
     result = undecided("period-two", problem, NO_ALTERNATION)
     for state in _run(problem):
-        if (
-            _nearly_returns(problem, state)
-            and (result := prove_network_cycle(problem, state)).proved
-        ):
+        if _nearly_returns(problem, state):
+            result = prove_network_cycle(problem, state)
+        if result.proved:
             break
     return result
 
@@ -127,12 +136,6 @@ def _nearly_returns(problem: Problem, state: ndarray) -> bool:
     first = system.position(state) if alternates(problem) else state
     here, there, back = map(system.position, (first, second := step(first), step(second)))
     return bool(norm(back - here) < norm(there - here) / 2)
-
-
-def cycle_witness(problem: Problem, state: ndarray) -> dict[str, Any]:
-    if alternates(problem):
-        return _witness(problem, state[: problem.dimension], Alternating, "orbit of period two")
-    return _witness(problem, state, Returning, "orbit of period two")
 
 
 def _proved(claim: str, problem: Problem, witness: Callable[[], dict[str, Any]]) -> Result:
@@ -261,9 +264,8 @@ def _downhill(G: Map, X: ndarray, decay: ndarray | float) -> ndarray:
         return value + decay * w @ w / 2, gradient + decay * w
 
     limits = {"maxiter": 5000, "ftol": 0, "gtol": 1e-9, "maxcor": 30}
-    return (
-        minimize(objective, G.weights(X), jac=True, method="L-BFGS-B", options=limits).x / G.scale
-    )
+    found = minimize(objective, G.weights(X), jac=True, method="L-BFGS-B", options=limits)
+    return found.x / G.scale
 
 
 @np.errstate(all="ignore")

@@ -95,18 +95,14 @@ def stability_frame(matrix: arb_mat) -> dict[str, Any] | None:
     return None
 
 
-def left_eigenvectors(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues, and a real row for each: a conjugate pair gives its two parts."""
-    values, vectors = np.linalg.eig(matrices.mT)
-    return values, np.where(values.imag[..., None] < 0, vectors.mT.imag, vectors.mT.real)
-
-
 def _float_frame(matrix: arb_mat, noise: np.ndarray) -> dict[str, Any]:
     from scipy.linalg import matrix_balance
 
     with np.errstate(invalid="ignore"):  # SciPy casts even huge scales to integers, and drops them
         balanced, (scales, _) = matrix_balance(ARB.floats(matrix), permute=False, separate=True)
-    values, rows = left_eigenvectors(balanced + noise)
+    values, vectors = np.linalg.eig((balanced + noise).T)
+    # A conjugate pair gives two real rows: its real part and its imaginary part.
+    rows = np.where(values.imag[:, None] < 0, vectors.T.imag, vectors.T.real)
     order = np.argsort(-np.abs(values), kind="stable")
     return {"rows": (rows[order] / scales).tolist(), "unstable": int(np.sum(np.abs(values) > 1))}
 

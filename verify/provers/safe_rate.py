@@ -11,12 +11,11 @@ from flint import arb
 
 from verify.checker.adaptive.energy import Step
 from verify.checker.adaptive.safe_rate import SIZE, damped, forms, least_kept, reach, safe_rate
-from verify.engine.semidefinite import minimize
 from verify.model.errors import Undecided
 from verify.model.exact import precision, rational
 from verify.model.problem import Problem
 from verify.model.rules import Argument
-from verify.provers.energies import pencil, positive, symmetric
+from verify.provers.energies import cheapest, pencil, positive, symmetric
 
 
 def safe_witness(problem: Problem) -> dict[str, list[float]]:
@@ -47,4 +46,4 @@ def _least_level(step: Step, kept: arb, floor: float) -> list[float]:
     def matrices(x: Sequence[float]) -> list[np.ndarray]:
         return [*map(symmetric, forms(step, x, kept)), *positive([x[0] - floor, x[1], x[2]])]
 
-    return minimize(np.eye(SIZE)[0], pencil(matrices, SIZE)).tolist()
+    return cheapest(np.eye(SIZE)[0], pencil(matrices, SIZE))

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from verify.core.results import Result, distinct
 from verify.model.progress import counted, keeping
 
+PATIENCE = 8
 
-def collect(attempts: Iterable[Result], limit: int, patience: int = 8) -> list[Result]:
+
+def collect(attempts: Iterable[Result], limit: int) -> list[Result]:
     """Up to `limit` proved results about different objects, or else the first failure.
 
-    The search also ends once `patience` more attempts have failed than have succeeded.
+    The search also ends once `PATIENCE` more attempts have failed than have succeeded.
     """
     failures: list[Result] = []
     with keeping(list[Result]()) as proved:
@@ -18,6 +20,6 @@ def collect(attempts: Iterable[Result], limit: int, patience: int = 8) -> list[R
                 failures.append(result)
             elif all(distinct(result, other) for other in proved):
                 proved.append(result)
-            if len(proved) >= limit or len(failures) >= patience + len(proved):
+            if len(proved) >= limit or len(failures) >= PATIENCE + len(proved):
                 break
     return proved or failures[:1]

@@ -21,7 +21,7 @@ from verify.model.problem import Problem
 from verify.model.progress import OutOfTime, task
 from verify.provers.claims.periodic import cycling
 from verify.provers.claims.run import FOLLOW, after_arrival, limit_of
-from verify.provers.networks import prove_network_cycle, prove_network_minimum, prove_network_rest
+from verify.provers.networks import prove_network_cycle, prove_network_point
 from verify.provers.observed import conditions, observations, whose_run
 from verify.provers.periodic import prove_orbit
 
@@ -59,13 +59,6 @@ def _certify(problem: Problem, search: "_Search") -> Certificate:
     ]
     return Certificate(
         problem, results, observations(exploration) + near, [_scan(problem, results)]
-    )
-
-
-def prove_network_point(problem: Problem, state: np.ndarray) -> Result:
-    """Where the optimizer can rest: at a minimum, unless a decoupled decay pulls it off."""
-    return (prove_network_minimum if problem.rule.translates else prove_network_rest)(
-        problem, state
     )
 
 
@@ -144,9 +137,8 @@ class _Search:
 
     def _sentence(self, text: str) -> str:
         which = " that affects the loss" * (len(self.kept) < self.problem.dimension)
-        which += f", up to a shift of {' and '.join(own.name for own in self.free)}" * bool(
-            self.free
-        )
+        if self.free:
+            which += f", up to a shift of {' and '.join(own.name for own in self.free)}"
         assumed = conditions(self.problem, age_of_start(self.problem))
         return f"{text}, by the farthest weight{which} ({assumed})."
 
@@ -213,11 +205,9 @@ def _points(result: Result) -> np.ndarray:
 
 def _name(result: Result) -> str:
     period = len(_points(result))
-    names = {
-        1: "minimum" if result.claim == "threshold" else "point of rest",
-        2: "period-two orbit",
-    }
-    return names.get(period, f"orbit of period {period}")
+    if period == 1:
+        return "minimum" if result.claim == "threshold" else "point of rest"
+    return "period-two orbit" if period == 2 else f"orbit of period {period}"
 
 
 def _scan(problem: Problem, results: list[Result]) -> str:

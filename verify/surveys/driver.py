@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from verify.engine.batch import batch_of
-from verify.engine.classify import require_count, run_length
+from verify.engine.batch import batch_of, slices
+from verify.engine.classify import require_count, run_lengths
 from verify.engine.coexistence import label_attractors, signatures
 from verify.engine.kernels.kernel import layout_of, step_cost
 from verify.engine.starts import starts_of
@@ -67,8 +67,7 @@ def survey(
     from verify.surveys.survey import Survey, dataset, require_replaceable
 
     whole, workers = grid(problem, vary), worker_count(workers)
-    discard, measure = run_length(problem, discard), run_length(problem, measure)
-    protocol = Protocol(discard, measure, exponents, longer, bool(retire))
+    protocol = Protocol(*run_lengths(problem, discard, measure), exponents, longer, bool(retire))
     require_count("exponents", exponents, 1, problem.transverse_size)
     executor = None if executor is None else as_executor(executor)
     if chunk is None:
@@ -89,8 +88,8 @@ def survey(
             table.done[list(failing_cells(whole, marked, *evidence, workers))] = False
         left = np.flatnonzero(~table.done)
         tasks = (
-            (numbers, whole.cells(numbers), protocol, certify, whole.only_starts)
-            for numbers in _split(left, chunk)
+            (left[rows], whole.cells(left[rows]), protocol, certify, whole.only_starts)
+            for rows in slices(len(left), 1, chunk)
         )
         long = chunk * _cell_work(problem, protocol, 2 * longer) > LONG_CHUNK
         heavy = long or (certify and worth_processes(problem, len(left)))
@@ -179,7 +178,3 @@ def _chunk_size(whole: Grid, protocol: Protocol, workers: int) -> int:
     work = _cell_work(whole.problem, protocol)
     shared = -(-len(whole) // (4 * workers)) if workers > 1 else len(whole)
     return lanes * max(1, -(-min(CHUNK_CELLS, CHUNK_WORK // work, shared) // lanes))
-
-
-def _split(numbers: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    return (numbers[k : k + size] for k in range(0, len(numbers), size))

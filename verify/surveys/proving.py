@@ -15,9 +15,8 @@ from verify.model.motion import Motion
 from verify.model.problem import Problem
 from verify.model.progress import tick
 from verify.provers.minima import prove_minimum
-from verify.provers.networks import prove_network_cycle
+from verify.provers.networks import prove_network_cycle, prove_network_point
 from verify.provers.orbit import prove_antipodal, prove_cycle, prove_rest
-from verify.provers.training import prove_network_point
 from verify.surveys.grid import Cells
 
 

@@ -129,12 +129,15 @@ class EdgeCoupling:
         return forth.col_join(self.step(self.w_next, self.m_next) - self.w.col_join(self.m))
 
     @cached_property
+    def jacobians(self) -> list[Matrix]:
+        """Of one step, at each of the two states."""
+        states = (self.w, self.m), (self.w_next, self.m_next)
+        return [self.step(w, m).jacobian(w.col_join(m)) for w, m in states]
+
+    @cached_property
     def monodromy(self) -> Matrix:
         """M, the Jacobian of two steps that pass through w and then w′."""
-        first, second = (
-            self.step(w, m).jacobian(w.col_join(m))
-            for w, m in ((self.w, self.m), (self.w_next, self.m_next))
-        )
+        first, second = self.jacobians
         return second * first
 
     def at(self, w: Sequence[Any], w_next: Sequence[Any]) -> dict[Symbol, Expr]:

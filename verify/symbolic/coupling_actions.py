@@ -1,6 +1,6 @@
 """Relatives of the edge coupling: the Störmer–Verlet action, longer cycles, and RMSProp.
 
-The symbols are those of docs/edge-coupling.md.
+B, R, η and β are those of docs/edge-coupling.md.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,6 +1,6 @@
 """The matrices that tie the multipliers of a two-cycle to the Hessian of the edge coupling.
 
-M is `EdgeCoupling.monodromy`. The other symbols are those of docs/edge-coupling.md.
+M is `EdgeCoupling.monodromy`. B, R, η and β are those of docs/edge-coupling.md.
 """
 
 from sympy import BlockMatrix, Expr, Matrix, diag, eye, hessian, zeros
@@ -19,8 +19,7 @@ def curvatures(edge: EdgeCoupling) -> list[Matrix]:
 
 def phase_pencil(edge: EdgeCoupling, z: Expr) -> Matrix:
     """P(z), linear in z. Its determinant is det(zI − M)."""
-    states = (edge.w, edge.m), (edge.w_next, edge.m_next)
-    first, second = (edge.step(w, m).jacobian(w.col_join(m)) for w, m in states)
+    first, second = edge.jacobians
     one = eye(2 * edge.d)
     return blocks([[first, -one], [-z * one, second]])
 

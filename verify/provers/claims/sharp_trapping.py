@@ -21,6 +21,7 @@ from verify.model.exact import precision, rational
 from verify.model.problem import Problem
 from verify.provers.claims.mean_gradient import MARGINS, tightest
 from verify.provers.energies import (
+    NO_ENERGY,
     QUICK_DIMENSION,
     least_diagonal,
     least_energy,
@@ -55,7 +56,7 @@ def prove(problem: Problem) -> list[Result]:
             return [result]
     if closed:
         return [result]
-    raise Undecided("the search found no energy that falls at these settings")
+    raise Undecided(NO_ENERGY)
 
 
 def for_certify(problem: Problem, exploration: object) -> list[Result | str]:
