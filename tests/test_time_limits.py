@@ -4,6 +4,7 @@ import itertools
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,6 +101,16 @@ def test_nothing_is_checked_after_the_limit(monkeypatch, claim, given):
         assert [r.statement for r in kept] == whole[: len(kept)]
         sizes.add(len(kept))
     assert sizes == set(range(len(whole)))
+
+
+@pytest.mark.parametrize("network", [False, True], ids=["range", "network"])
+def test_certify_returns_a_certificate_if_the_limit_falls_before_any_search(clock, network):
+    if network:
+        problem = verify.load_problem(Path(__file__).parent / "data/format-2/network.json")
+    else:
+        problem = verify.problem(loss="3*w1**2 + w1*w2 + w2**2 - w1", lr="1e-5:2e-5")
+    [result] = verify.certify(problem, time_limit=0.5)
+    assert result.verdict == "undecided" and "time limit" in result.statement
 
 
 def test_certify_writes_what_it_has(clock, cli, tmp_path, monkeypatch):

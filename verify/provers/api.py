@@ -137,8 +137,9 @@ def _certify(problem: Problem) -> Certificate:
 def _certify_ranges(problem: Problem) -> Certificate:
     """No one run stands for a range, so nothing is explored."""
     offers: list[Result] = []
-    claim, suggestions = "threshold", _suggest_for_ranges(problem)
+    claim, suggestions = "threshold", list[str]()
     try:
+        suggestions += _suggest_for_ranges(problem)
         offers += _search(claim, problem)
         if not offers[0].proved and problem.box.keys() == {"lr"}:
             suggestions[:0] = _suggest_splitting(problem)

@@ -38,11 +38,12 @@ SAVED, SAVING = "--problem problem.json", 'After `problem.save("problem.json")`,
 
 
 def certify_training(problem: Problem) -> Certificate:
-    search = _Search(System(problem))
+    search = None
     try:
+        search = _Search(System(problem))
         return _certify(problem, search)
     except OutOfTime as stop:
-        proved = [result for result in search.found() if result.proved]
+        proved = [result for result in search.found() if result.proved] if search else []
         return Certificate(problem, [*proved, undecided("run", problem, stop)])
 
 
