@@ -55,6 +55,12 @@ def test_the_five_attractors_of_the_paper():
     assert sorted(means) == pytest.approx([0.30445, 0.30448, 0.30456, 0.30467, 0.30473], abs=1e-5)
 
 
+@pytest.mark.parametrize("options", [{"factor": 1e300}, {"factor": "2"}, {"tolerance": None}])
+def test_a_schedule_that_floats_cannot_follow_is_refused(options):
+    with pytest.raises(verify.InputError, match="factor"):
+        schedule(verify.problem(example="paper-3d"), 3000, **options)
+
+
 def test_the_schedule_of_the_paper():
     found = schedule(verify.problem(example="paper-3d", lr="0.1", x0="400,-300,200"))
     assert found.reductions[0] == 5474 and len(found.reductions) == 4

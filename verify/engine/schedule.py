@@ -1,6 +1,7 @@
 """The loss-triggered schedule of section 9.1 of the RMSProp paper."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from verify.model.progress import watched
 from verify.surveys.grid import MAX_NUMBERS
 
 PIECE = 4096
+LEAST_LR = 1e-100  # not far below this, the squares of normalized states overflow
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,8 +53,9 @@ def schedule(
     require_count("steps", steps, 1, MAX_NUMBERS // (10 * problem.size))
     require_count("reductions", reductions, 0)
     require_count("window", window, 1, 10**4)
-    if not (factor > 1 and 0 < tolerance < 1):
-        raise InputError("the factor must be above 1, and the tolerance between 0 and 1")
+    numbers = isinstance(factor, Real) and isinstance(tolerance, Real)
+    if not (numbers and factor > 1 and 0 < tolerance < 1):
+        raise InputError("the factor must be a number above 1, and the tolerance between 0 and 1")
     system, d = System(problem), problem.dimension
     weights, loss, lr = np.empty((steps + 1, d)), np.empty(steps + 1), np.empty(steps + 1)
     state, done, cuts = start(system), 0, list[int]()
@@ -64,12 +67,12 @@ def schedule(
         with np.errstate(all="ignore"):
             weights[span], loss[span] = system.weights(states) + origin, system.value(states)
         lr[span] = system.settings["lr"]
-        first = max(since, done - 3 * window)
-        stall = (
-            _stall(loss[first : span.stop], window, tolerance) if len(cuts) < reductions else None
-        )
+        first, watching = max(since, done - 3 * window), len(cuts) < reductions
+        stall = _stall(loss[first : span.stop], window, tolerance) if watching else None
         if stall is None:
             state, done = states[-1], span.stop - 1
+        elif system.settings["lr"] / factor < LEAST_LR:
+            raise InputError(f"lr would fall below {LEAST_LR}: lower the factor or the reductions")
         else:
             state, done = rescaled(system, states[first + stall - done], 1 / factor), first + stall
             system = system.replace(lr=system.settings["lr"] / factor)
