@@ -71,7 +71,7 @@ class Branch:
 def branches(problem: Problem, period: int = 2) -> list[Branch]:
     """The branches found over the problem's range, of cycles whose period divides `period`.
 
-    For RMSProp and Adam on a quadratic these are the orbits of period two.
+    For RMSProp and Adam on a Hessian these are the orbits of period two.
     """
     return list(each_branch(problem, period))
 
