@@ -1,6 +1,7 @@
 """A step and its tangent as straight-line programs, from which kernels are written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -51,11 +52,14 @@ class Step:
         return [name for p in programs for name in (*p.parameters, *(x.target for x in p.setup))]
 
     def evaluate_constants(self, settings: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        return dict(zip(self.constants, self._setup(*settings, *settings)))
+
+    @cached_property
+    def _setup(self) -> Callable[..., list[np.ndarray]]:
         arguments = ", ".join([*self.scalar.parameters, *self.loss.parameters])
         setup = self.scalar.setup + self.loss.setup
         body = indent([*setup, f"return [{', '.join(self.constants)}]"])
-        generated = define([f"def generated({arguments}):", *body], Floats.functions)
-        return dict(zip(self.constants, generated(*settings, *settings)))
+        return define([f"def generated({arguments}):", *body], Floats.functions)
 
 
 def _forward(
