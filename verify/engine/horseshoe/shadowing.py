@@ -16,6 +16,7 @@ from verify.model.errors import Undecided
 
 NEIGHBOURS = np.arange(-2, 4)
 LONGEST_CORRECTION = 0.3
+STALLED = 4  # rounds of Newton's method in which no correction is the shortest yet
 NUDGE = 1e-7  # of a finite difference
 
 
@@ -85,7 +86,7 @@ def shadow(
 
     Its ends are loose, except that the first state moves only along `free`, if that is given.
     """
-    nodes, previous = states[::leap], np.inf
+    nodes, previous, lengths = states[::leap], np.inf, []
     ages = age + leap * step.steps * np.arange(len(nodes))
     for done in range(18):
         scales = units(nodes)
@@ -103,8 +104,8 @@ def shadow(
             correction = _least_correction(jacobians, residual)
         except np.linalg.LinAlgError:
             break
-        length = np.abs(correction).max()
-        if not length < (24 - done) * LONGEST_CORRECTION:
+        lengths.append(length := np.abs(correction).max())
+        if not length < (24 - done) * LONGEST_CORRECTION or done - np.argmin(lengths) >= STALLED:
             break
         damping = min(1, LONGEST_CORRECTION / length)
         nodes, previous = nodes - damping * scales * correction, error

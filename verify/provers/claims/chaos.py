@@ -16,7 +16,7 @@ BUDGET = 15 * 10**7  # about twice what the most loops with a controlled phase t
 def prove(problem: Problem, loops: int | None = None) -> list[Result]:
     """More `loops` give more entropy and a larger witness.
 
-    The default is 96, or 4 for the far longer loops that have a controlled phase.
+    By default it seeks 96, or fewer if they are costly, or 4 that have a controlled phase.
     Given `x0`, it also looks for chaotic runs from weights near those.
     """
     from verify.engine.horseshoe.runs import Budget, long_run, transients, views
@@ -41,9 +41,11 @@ def prove(problem: Problem, loops: int | None = None) -> list[Result]:
         states, exponent = transients(system)
     budget = Budget(BUDGET)
     for run in views(system, states, exponent, budget):
-        build, usual = (controlled_draft, 4) if run.flows else (plain_draft, 96)
+        tried = islice(saddles(run), SADDLES)
         try:
-            draft = build(islice(saddles(run), SADDLES), loops or usual)
+            draft = (
+                controlled_draft(tried, loops) if run.flows else plain_draft(tried, budget, loops)
+            )
             if _starts_fresh(problem) and draft.saddle.rates.exits == 1:
                 add_segment(draft)
             return [decide("chaos", problem, draft.witness())]

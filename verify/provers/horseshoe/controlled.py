@@ -16,6 +16,7 @@ from verify.model.errors import Undecided
 from verify.model.progress import task
 from verify.provers.horseshoe.drafts import Draft
 
+LOOPS = 4  # by default
 # With a controlled phase: a hub is tried on so many excursions, and then sized so that a typical
 # one blurs the phase by this part.
 PROBE, PROBES, BLUR = 1e-7, 7, 0.03
@@ -24,8 +25,9 @@ LOOPS_SHARE = 0.85  # of the checker's limit, which leaves the rest to an entran
 FAILURES = 2  # borne for each loop with a controlled phase, before a narrower hub is tried
 
 
-def controlled_draft(saddles: Iterable[Saddle], loops: int) -> Draft:
+def controlled_draft(saddles: Iterable[Saddle], wanted: int | None) -> Draft:
     """Loops with a controlled phase, from each half of the widest hub for which they close."""
+    loops = wanted or LOOPS
     for saddle in saddles:
         with suppress(Undecided):
             found = passages(saddle, min(EXCURSIONS * max(loops, 4), MAX_EXCURSIONS))

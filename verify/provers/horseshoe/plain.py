@@ -8,10 +8,13 @@ from operator import attrgetter
 import numpy as np
 
 from verify.engine.horseshoe.loops import Homoclinic, homoclinics
+from verify.engine.horseshoe.runs import Budget
 from verify.engine.horseshoe.saddles import Saddle
 from verify.model.errors import Undecided
 from verify.provers.horseshoe.drafts import Draft
 
+LOOPS = 96  # by default
+ENOUGH = 2 * 10**7  # of the budget, after which a horseshoe is by default not improved
 TRIAL = 12  # loops, to see whether a hub is worth trying
 RIVALS = 2  # hubs that are compared
 NARROWING, NARROWINGS = 1.3, 8
@@ -23,9 +26,13 @@ RADII = 10 ** -np.arange(1, 10.1, 0.5)
 _ENTROPY = attrgetter("entropy")
 
 
-def plain_draft(saddles: Iterable[Saddle], loops: int) -> Draft:
+def plain_draft(saddles: Iterable[Saddle], budget: Budget, wanted: int | None) -> Draft:
     """The shortest loops through the hub that does best in a small trial."""
-    trials = []
+    trials, loops, at_first = [], wanted or LOOPS, budget.left
+
+    def costly() -> bool:
+        return not wanted and at_first - budget.left > ENOUGH
+
     for saddle in saddles:
         orbits = _distinct(saddle, ATTEMPTS * max(loops, TRIAL))
         found = list(islice(orbits, 3 * TRIAL))
@@ -34,12 +41,12 @@ def plain_draft(saddles: Iterable[Saddle], loops: int) -> Draft:
             trials.append(
                 (_narrowed(saddle, 2 * wide, found, min(loops, 2 * TRIAL)), found, orbits)
             )
-        if len(trials) == RIVALS:
+        if len(trials) == RIVALS or (trials and costly()):
             break
     if not trials:
         raise Undecided("fewer than two loops of boxes could be closed")
     best, found, orbits = max(trials, key=lambda trial: trial[0].entropy)
-    if loops > 2 * TRIAL:
+    if loops > 2 * TRIAL and not costly():
         found += islice(orbits, 3 * loops - len(found))
         best = max(best, _narrowed(best.saddle, best.width, found, loops), key=_ENTROPY)
     return best
