@@ -311,6 +311,6 @@ def test_eigenvalues_are_counted_only_when_that_is_sure(balls, monkeypatch):
         assert not spectra.is_definite(Near(np.eye(2), arb(1.01)), Large(), 0.5)
         monkeypatch.setattr(guesses, "falling_form", lambda _: np.eye(5))
         assert count(1.1, 0, 0, 0, 0) is None
-        monkeypatch.setattr(guesses, "top_vectors", lambda _: [np.eye(2)[0]])
+        monkeypatch.setattr("verify.core.hints.top_vectors", lambda _: [np.eye(2)[0]])
         with pytest.raises(verify.Undecided):
             spectra.greatest_eigenvalue(balls.of_floats(np.diag([1.0, 2.0])), balls)

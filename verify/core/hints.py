@@ -4,7 +4,7 @@ LAPACK costs too much for each tiny matrix, so those are eliminated all at once.
 no answer gives entries that are huge or not finite, and spoils no other.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy import ndarray
@@ -13,6 +13,7 @@ from verify.core.arrays import product
 
 _TINY_SIZE = 8
 _DOUBLINGS = 40
+_LANCZOS_STEPS = 60
 
 
 @np.errstate(all="ignore")
@@ -107,3 +108,17 @@ def diagonalizing_basis(matrices: ndarray) -> ndarray:
         matrices * scales[..., None] * scales[..., None, :], posinf=0, neginf=0
     )
     return scales[..., None] * np.linalg.eigh(balanced).eigenvectors
+
+
+def top_vectors(matrix: ndarray) -> Iterator[ndarray]:
+    """The greatest eigenvector of a symmetric matrix: by Lanczos's method, and then by LAPACK."""
+    if len(matrix) > 4 * _LANCZOS_STEPS:
+        basis = np.zeros((_LANCZOS_STEPS, len(matrix)))
+        v = np.random.default_rng(0).normal(size=len(matrix))
+        for row in basis:
+            for _ in range(2):
+                v -= (basis @ v) @ basis
+            row[:] = v / (np.linalg.norm(v) or 1)
+            v = matrix @ row
+        yield np.linalg.eigh(basis @ matrix @ basis.T).eigenvectors[:, -1] @ basis
+    yield np.linalg.eigh(matrix).eigenvectors[:, -1]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.engine.classify import require_count
 from verify.engine.continuation import Axis, crossing, locate, points_along, span
 from verify.engine.cycles import Cycle, Equation, seeds
 from verify.engine.iterate import Iterate
+from verify.engine.lengths import require_count
 from verify.engine.system import System
 from verify.model.errors import InputError, Undecided
 from verify.model.problem import Problem

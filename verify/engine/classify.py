@@ -6,22 +6,16 @@ import numpy as np
 
 from verify.engine.batch import Batch, slices
 from verify.engine.doubts import Doubt, Path, drifting, overflowed, spiralling, still, unsettled
-from verify.engine.kernels.kernel import EVERY, Ensemble, step_cost
+from verify.engine.kernels.kernel import EVERY, Ensemble
+from verify.engine.lengths import STEPS
 from verify.engine.multipliers import MAX_SIZE, quiet, two_step_moduli
-from verify.model.errors import InputError
-from verify.model.exact import excerpt
 from verify.model.motion import Motion
-from verify.model.problem import Problem, require_problem
 from verify.model.progress import tick
 from verify.model.rules import Argument
 
-STEPS = 50_000
-# A network's run is cut to `WORK` multiplications, about ten seconds, but not below `FEWEST_STEPS`.
-WORK, FEWEST_STEPS = 5 * 10**10, 1000
 WINDOW = 128  # the last states, which are kept and tested for repeats
 RECURRENCE = 1e-6  # a run repeats if its `recurrence` is at most this
 NEUTRAL = 2e-4  # an exponent this small counts as zero
-MAX_STEPS = 10**10
 # The measurement is cut into this many parts, whose scatter estimates its error.
 PARTS = 10
 CACHED_ENTRIES = 2**16
@@ -45,31 +39,6 @@ class Observations:
     @property
     def final(self) -> np.ndarray:
         return self.window[:, -1]
-
-
-def require_count(name: str, value: object, least: int, most: int = MAX_STEPS) -> None:
-    if not (isinstance(value, int | np.integer) and least <= value <= most):
-        raise InputError(
-            f"{name} must be a whole number from {least} to {most:,}, not {excerpt(value)}"
-        )
-
-
-def run_length(problem: Problem, given: int | None = None) -> int:
-    """The steps that are `given`, or else the default for a transient or for a measurement."""
-    require_problem(problem)
-    if given is not None:
-        return given
-    if not problem.loss.network:
-        return STEPS
-    return min(STEPS, max(FEWEST_STEPS, round(WORK // step_cost(problem.loss), -3)))
-
-
-def run_lengths(problem: Problem, discard: int | None, measure: int | None) -> tuple[int, int]:
-    """The steps of a transient and of a measurement, as given or by default, and checked."""
-    discard, measure = run_length(problem, discard), run_length(problem, measure)
-    require_count("discard", discard, 0)
-    require_count("measure", measure, 1)
-    return discard, measure
 
 
 def observe(ensemble: Ensemble, discard: int = STEPS, measure: int = STEPS) -> Observations:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify.engine.batch import Batch, slices
-from verify.engine.classify import require_count, run_length
 from verify.engine.cocycle import birkhoff_weights
 from verify.engine.doubts import Doubt
 from verify.engine.kernels.kernel import Ensemble
+from verify.engine.lengths import require_count, run_length
 from verify.engine.starts import ages_of_scattered, scattered
 from verify.engine.sweep import Arrays, Protocol, run_protocol
 from verify.engine.system import System

@@ -8,8 +8,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from sympy import Expr
 
 from verify.engine.batch import slices
-from verify.engine.classify import run_length
 from verify.engine.kernels.kernel import Ensemble, step_cost
+from verify.engine.lengths import run_length
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.model.motion import Motion

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from verify.engine.batch import Batch, batch_of, slices
-from verify.engine.classify import observe, require_count, run_lengths
+from verify.engine.classify import observe
 from verify.engine.kernels.kernel import Ensemble
+from verify.engine.lengths import require_count, run_lengths
 from verify.engine.starts import rescaled, starts_of
 from verify.model.errors import InputError
 from verify.model.problem import Problem

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verify.engine.classify import STEPS, Observations, observe, run_length
+from verify.engine.classify import Observations, observe
 from verify.engine.kernels.kernel import Ensemble, step_cost
 from verify.engine.kernels.source import LANES, MAX_UNROLLED
 from verify.engine.kernels.tables import table_of
+from verify.engine.lengths import STEPS, run_length
 from verify.engine.starts import ages_of_scattered, scattered
 from verify.engine.system import System
 from verify.model.motion import Motion

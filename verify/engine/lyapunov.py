@@ -4,9 +4,10 @@ import json
 import math
 from dataclasses import dataclass
 
-from verify.engine.classify import observe, require_count, run_lengths
+from verify.engine.classify import observe
 from verify.engine.doubts import REASONS, Doubt
 from verify.engine.kernels.kernel import Ensemble
+from verify.engine.lengths import require_count, run_lengths
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.model.motion import Motion

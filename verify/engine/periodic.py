@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
-from verify.engine.classify import require_count, run_length
 from verify.engine.cocycle import birkhoff_weights, generic_frame, qr_iteration
 from verify.engine.iterate import Iterate
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import require_count, run_length
 from verify.engine.newton import converged
 from verify.engine.starts import AUTONOMOUS, age_of_start, start
 from verify.engine.system import System

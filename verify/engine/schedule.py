@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from verify.engine.classify import require_count
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import require_count
 from verify.engine.starts import age_of_start, rescaled, start
 from verify.engine.system import System
 from verify.model.errors import InputError

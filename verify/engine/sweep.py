@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from verify.engine.batch import Batch
-from verify.engine.classify import STEPS, WINDOW, classify, observe, require_count
+from verify.engine.classify import WINDOW, classify, observe
 from verify.engine.doubts import Doubt
 from verify.engine.kernels.kernel import Ensemble
+from verify.engine.lengths import STEPS, require_count
 from verify.engine.settling import settle
 from verify.model.motion import Motion
 

@@ -7,10 +7,11 @@ from typing import Any
 from flint import arb_mat, fmpq, fmpq_mat
 
 from verify.core.arb_balls import largest
+from verify.files import rounding
 from verify.files.frameworks import Settings, is_zero, translate
 from verify.files.hessians import read_hessian
 from verify.files.vectors import numbers
-from verify.losses import examples, singular
+from verify.losses import examples
 from verify.losses.families import PLANES, Turned
 from verify.losses.formula import formula
 from verify.losses.quadratic import Quadratic, Semidefinite, placed, quadratic
@@ -224,7 +225,7 @@ def _hessian(hessian: Any, spectrum: Any, decay: fmpq, notes: list[str]) -> Semi
         if dropped:
             more = f", and {len(dropped) - LISTED} more" if len(dropped) > LISTED else ""
             notes.append(f"The Hessian was read without {', '.join(dropped[:LISTED])}{more}.")
-        return singular.hessian(entries, decay, notes)
+        return rounding.hessian(entries, decay, notes)
     if spectrum is not None:
         shifted = tuple(value + decay for value in numbers("spectrum", spectrum))
         return replace(Turned(shifted).reshaped(), decay=decay)

@@ -5,7 +5,7 @@ It is not `quadratic`, so it inherits no theorem about those. See docs/claims/si
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +14,10 @@ from flint import arb_mat, fmpq, fmpq_mat, fmpz, nmod_mat
 
 from verify.core.arithmetic import BallArithmetic, Matrix
 from verify.core.inertia import inertia
-from verify.losses import rounding
 from verify.losses.quadratic import (
     Rows,
     Semidefinite,
     definite,
-    quadratic,
     require_dimension,
     symmetric,
 )
@@ -99,30 +97,12 @@ class Singular(Semidefinite):
         return f"the {size} Hessian A = FᵀF, of rank {self.rank}"
 
 
-def hessian(entries: Sequence[Sequence[Any]], decay: fmpq, notes: list[str]) -> Semidefinite:
-    """The loss with the user's Hessian plus decay·I. If it must be rounded, `notes` say so."""
-    rows, symmetrized, floats = symmetric(entries, decay)
-    try:
-        return replace(_exactly(rows, floats), symmetrized=symmetrized, decay=decay)  # type: ignore[type-var]
-    except NotDefinite:
-        given = np.array(rows, dtype=float) - float(decay) * np.eye(len(rows))
-    factor, change = rounding.factor(given, rounding.unit(entries))
-    loss = factored(factor)
-    notes.append(
-        "The Hessian was semidefinite only up to rounding. It is replaced by an exact matrix "
-        f"FᵀF of rank {loss.rank}, which moves no entry by more than about {change:.1g}. "
-        "Every result is about that matrix."
-    )
-    # Even a decay that the rounding hides makes the minimum unique.
-    return replace(quadratic(loss.rows, decay=decay), rounded=True) if decay else loss
-
-
 def stored_hessian(entries: Sequence[Sequence[Any]]) -> Semidefinite:
     """The loss with exactly this Hessian. A certificate's numbers are never rounded."""
     rows, symmetrized, _ = symmetric(entries)
     if symmetrized:
         raise InputError("the Hessian of a certificate must be exactly symmetric")
-    return _exactly(rows)
+    return exactly(rows)
 
 
 def factored(entries: Sequence[Sequence[Any]]) -> Singular:
@@ -140,7 +120,7 @@ def factored(entries: Sequence[Sequence[Any]]) -> Singular:
     return Singular(basis, None, greatest_eigenvalue(gram), rounded=True)
 
 
-def _exactly(rows: Rows, floats: np.ndarray | None = None) -> Semidefinite:
+def exactly(rows: Rows, floats: np.ndarray | None = None) -> Semidefinite:
     """By interlacing, a matrix of rank r is semidefinite if an r×r principal part is definite."""
     try:
         return definite(rows, floats)

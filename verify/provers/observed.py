@@ -8,10 +8,11 @@ from collections import Counter
 import numpy as np
 
 from verify.checker.networks.proofs import loss_name
-from verify.engine.classify import STEPS, Observations, run_length
+from verify.engine.classify import Observations
 from verify.engine.doubts import REASONS, Doubt
 from verify.engine.exploration import Exploration
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import STEPS, run_length
 from verify.engine.starts import AUTONOMOUS, age_of_start, start, start_is_given
 from verify.engine.system import System
 from verify.model.motion import Motion

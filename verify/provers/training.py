@@ -8,9 +8,10 @@ import numpy as np
 from verify.certificates.certificate import Certificate
 from verify.checker.claims.periodic import require_affordable
 from verify.core.results import Result, distinct, undecided
-from verify.engine.classify import WINDOW, run_length
+from verify.engine.classify import WINDOW
 from verify.engine.exploration import Exploration
 from verify.engine.following import Stage, stages
+from verify.engine.lengths import run_length
 from verify.engine.periodic import find_orbit, shoot
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System

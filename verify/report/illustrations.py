@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from matplotlib.figure import Figure
 
 from verify.certificates.certificate import Certificate
-from verify.engine.classify import run_length
+from verify.engine.lengths import run_length
 from verify.engine.starts import age_of_start
 from verify.provers.observed import conditions, whose_run
 from verify.report import style

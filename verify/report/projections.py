@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verify.engine.classify import require_count, run_length
 from verify.engine.coexistence import Attractor
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import require_count, run_length
 from verify.engine.starts import age_of_start, start
 from verify.engine.system import System
 from verify.model.errors import InputError

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from verify.engine.batch import batch_of, slices
-from verify.engine.classify import require_count, run_lengths
 from verify.engine.coexistence import label_attractors, signatures
 from verify.engine.kernels.kernel import layout_of, step_cost
+from verify.engine.lengths import require_count, run_lengths
 from verify.engine.starts import starts_of
 from verify.engine.sweep import Arrays, Protocol, run_protocol
 from verify.model.problem import Problem

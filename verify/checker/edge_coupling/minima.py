@@ -1,13 +1,12 @@
 """A strict local minimum of a loss, and its sharpness against the critical one."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from flint import arb, arb_mat, fmpq
 
-from verify.checker.networks.spectra import rayleigh_quotients
+from verify.checker.eigenvalues import first_enclosure, rayleigh_quotients
 from verify.checker.sharpness import Side, critical_sharpness, side
 from verify.core.arb_balls import ARB, Arb, largest
 from verify.core.inertia import require_definite
@@ -15,7 +14,7 @@ from verify.core.maps import Map
 from verify.core.values import about
 from verify.core.zeros import unique_zero
 from verify.losses.spectrum import RELATIVE_WIDTHS
-from verify.model.errors import OutOfReach, Undecided
+from verify.model.errors import OutOfReach
 from verify.model.loss import Loss
 from verify.model.problem import Problem
 from verify.model.rules import u
@@ -45,15 +44,10 @@ def minimum(problem: Problem, centre: Sequence[fmpq], radius: fmpq) -> Minimum:
 
 
 def _greatest_eigenvalue(matrix: arb_mat) -> arb:
-    """A Rayleigh quotient bounds it from below, and a definite shift from above."""
     size = largest(map(abs, matrix.entries())).abs_upper()
     *_, quotient = rayleigh_quotients(ARB.floats(matrix / size), partial(ARB.apply, matrix))
-    for width in RELATIVE_WIDTHS:
-        above = (quotient * (1 + width)).upper()
-        with suppress(Undecided):
-            require_definite(above - matrix, "")
-            return quotient.union(above)
-    raise Undecided("the sharpness could not be enclosed")
+    ceilings = ((quotient * (1 + width)).upper() for width in RELATIVE_WIDTHS)
+    return first_enclosure(matrix, map(quotient.union, ceilings))
 
 
 def frictionless(problem: Problem) -> bool:

@@ -1,6 +1,6 @@
 """Untrusted float hints for large matrices. Any answer gives a valid proof."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy import ndarray
@@ -8,21 +8,7 @@ from numpy import ndarray
 from verify.core.hints import approximate_cholesky, approximate_inverse
 from verify.model.progress import tick
 
-LANCZOS_STEPS, SIGN_STEPS = 60, 40
-
-
-def top_vectors(matrix: ndarray) -> Iterator[ndarray]:
-    """The greatest eigenvector of a symmetric matrix: by Lanczos's method, and then by LAPACK."""
-    if len(matrix) > 4 * LANCZOS_STEPS:
-        basis = np.zeros((LANCZOS_STEPS, len(matrix)))
-        v = np.random.default_rng(0).normal(size=len(matrix))
-        for row in basis:
-            for _ in range(2):
-                v -= (basis @ v) @ basis
-            row[:] = v / (np.linalg.norm(v) or 1)
-            v = matrix @ row
-        yield np.linalg.eigh(basis @ matrix @ basis.T).eigenvectors[:, -1] @ basis
-    yield np.linalg.eigh(matrix).eigenvectors[:, -1]
+SIGN_STEPS = 40
 
 
 def falling_form(matrix: ndarray) -> ndarray:

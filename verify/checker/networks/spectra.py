@@ -1,16 +1,15 @@
 """Eigenvalues of large matrices, bounded by Cholesky factors that are only hints."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
-from operator import mul
 
 import numpy as np
 from flint import arb
 
+from verify.checker.eigenvalues import NOT_ENCLOSED, rayleigh_quotients
 from verify.checker.networks import guesses
 from verify.checker.networks.matrices import Exacting
 from verify.core.arb_balls import require
-from verify.core.arithmetic import Matrix, Vector
+from verify.core.arithmetic import Matrix
 from verify.core.hints import approximate_cholesky
 from verify.model.errors import Undecided
 from verify.model.progress import task
@@ -37,24 +36,16 @@ def _multiple(value: float, size: int, balls: Exacting) -> Matrix:
     return balls.of_floats(np.diag(np.full(size, value)))
 
 
-def rayleigh_quotients(hint: np.ndarray, times: Callable[[Vector], Vector]) -> Iterator[arb]:
-    """Lower bounds on the greatest eigenvalue of a symmetric matrix, which `times` multiplies by.
-    They are close if `hint` is near a positive multiple of it."""
-    for guess in guesses.top_vectors(np.nan_to_num(hint)):
-        v = list(map(arb, guess.tolist()))
-        yield sum(map(mul, v, times(v))) / sum(map(mul, v, v))
-
-
 @task("Bounding the sharpness")
 def greatest_eigenvalue(matrix: Matrix, balls: Exacting) -> arb:
-    """Of a symmetric matrix. A Rayleigh quotient is below it, and t is above if tI − A > 0."""
+    """Of a symmetric matrix too large for `first_enclosure`."""
     require(balls.norm(matrix).is_finite(), "the Hessian has no finite enclosure")
     shift = 8 * margin(matrix, balls)
     for quotient in rayleigh_quotients(balls.floats(matrix), partial(balls.apply, matrix)):
         above = float(quotient) + 2 * shift
         if is_definite(_multiple(above, balls.size(matrix), balls) - matrix, balls, shift):
             return arb(above).union(quotient)
-    raise Undecided("the sharpness could not be enclosed")
+    raise Undecided(NOT_ENCLOSED)
 
 
 @task("Counting unstable multipliers")

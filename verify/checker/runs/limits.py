@@ -1,17 +1,17 @@
 """What runs converge to, in the user's units."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from itertools import count, takewhile
 from operator import add
 from typing import Any, Literal
 
 from flint import arb
 
 from verify.checker.edge_coupling.minima import place
+from verify.checker.eigenvalues import first_enclosure, rayleigh_quotients
 from verify.checker.networks.proofs import loss_name
-from verify.checker.networks.spectra import rayleigh_quotients
 from verify.checker.runs.matrices import Box, Matrices
 from verify.checker.runs.steps import Steps
 from verify.checker.runs.traps import Trap
@@ -21,7 +21,6 @@ from verify.core.conclusions import Conclusion, Detail, Theorem
 from verify.core.inertia import require_definite
 from verify.core.maps import Map
 from verify.core.values import about
-from verify.model.errors import Undecided
 from verify.model.problem import Problem
 from verify.model.rules import Argument
 
@@ -116,13 +115,8 @@ def rounded_up(size: arb) -> arb:
 
 
 def greatest_eigenvalue(matrix: Matrix, balls: Matrices) -> arb:
-    """Within a power of two of the best Rayleigh quotient, if that shift is definite."""
+    """Within a power of two of the best Rayleigh quotient."""
     *_, quotient = rayleigh_quotients(balls.floats(matrix), partial(balls.times, matrix))
-    width = rounded_up(2 * quotient.rad() + NARROWEST * quotient)
-    while width < quotient:
-        with suppress(Undecided):
-            above = balls.identity(balls.size(matrix)) * balls.number(quotient.mid() + width)
-            require_definite(above - matrix, "", balls)
-            return ball(quotient.mid(), width)
-        width *= 4
-    raise Undecided("the sharpness could not be enclosed")
+    least = rounded_up(2 * quotient.rad() + NARROWEST * quotient)
+    widths = takewhile(lambda width: width < quotient, (least * 4**k for k in count()))
+    return first_enclosure(matrix, (ball(quotient.mid(), width) for width in widths), balls)

@@ -49,9 +49,9 @@ def _experiment(
     Examples: `verify plot certificate.json -o run.png`, `verify plot survey.nc -o map.png`, and
     `verify plot diagram --example paper-3d --vary lr=1e-7:3e-6:1000 -o diagram.png`
     """
-    from verify.engine.classify import run_length
     from verify.engine.coexistence import attractors
     from verify.engine.diagrams import diagram
+    from verify.engine.lengths import run_length
     from verify.engine.schedule import schedule
     from verify.report import diagrams, projections
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from verify.engine.branches import MAX_SIZE
-from verify.engine.classify import observe, require_count
+from verify.engine.classify import observe
 from verify.engine.doubts import REASONS
 from verify.engine.iterate import Iterate
 from verify.engine.kernels.kernel import Ensemble
+from verify.engine.lengths import require_count
 from verify.engine.periodic import LONGEST, SAME, closest_return
 from verify.engine.starts import AUTONOMOUS, age_of_start, start
 from verify.engine.system import System

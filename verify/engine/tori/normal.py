@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from verify.engine.batch import slices
-from verify.engine.classify import require_count
 from verify.engine.cocycle import birkhoff_weights, generic_frame, qr_iteration
 from verify.engine.iterate import Iterate
+from verify.engine.lengths import require_count
 from verify.engine.tori.fourier import derivative, evaluate, jet, resample
 from verify.engine.tori.lattice import fraction
 from verify.model.progress import tick

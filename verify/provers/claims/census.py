@@ -5,7 +5,7 @@ from verify.checker.adaptive.saturation import applies, saturation
 from verify.checker.claims.census import MAX_BLOCK, MAX_STEPS, PRECISIONS, require_small
 from verify.checker.sharpness import hessian_of, side
 from verify.core.results import Result, decide
-from verify.engine.classify import require_count
+from verify.engine.lengths import require_count
 from verify.model.errors import OutOfReach
 from verify.model.exact import precision
 from verify.model.problem import Problem

@@ -10,11 +10,11 @@ from verify.checker.cells import rests_at_minima
 from verify.checker.claims.periodic import MAX_SIZE, require_affordable
 from verify.checker.isolation import MAX_DIMENSION
 from verify.core.results import Result, undecided
-from verify.engine.classify import require_count
 from verify.engine.critical_points import find_rests, midpoints
 from verify.engine.doubts import Doubt
 from verify.engine.exploration import Exploration, explore
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import require_count
 from verify.engine.starts import age_of_start, ages_of_scattered, scattered, start
 from verify.engine.system import System
 from verify.model.errors import Undecided

@@ -7,9 +7,9 @@ from verify.checker.runs import work
 from verify.checker.runs.traps import BITS
 from verify.core.results import Result, decide
 from verify.engine.arrival import arrival
-from verify.engine.classify import require_count
 from verify.engine.exploration import Exploration
 from verify.engine.kernels.kernel import trajectory
+from verify.engine.lengths import require_count
 from verify.engine.starts import age_of_start, start, start_is_given
 from verify.engine.system import System
 from verify.model.errors import Undecided

@@ -1,14 +1,18 @@
-"""Choosing an exact semidefinite matrix near one that rounding has spoilt.
+"""A user's Hessian, or an exact semidefinite matrix near it if rounding has spoilt it.
 
-This is a guess in floats, made once when the problem is. Proofs are about its outcome.
+That choice is a guess in floats, made once when the problem is. Proofs are about its outcome.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
+from verify.losses.quadratic import Semidefinite, quadratic, symmetric
+from verify.losses.singular import exactly, factored
+from verify.losses.spectrum import NotDefinite
 from verify.model.errors import InputError
 from verify.model.exact import rational
 
@@ -20,7 +24,25 @@ ZERO, NEGATIVE = 2, 32
 TINY = 1e-200  # no entry overflows when divided by this
 
 
-def unit(entries: Sequence[Sequence[Any]]) -> float:
+def hessian(entries: Sequence[Sequence[Any]], decay: fmpq, notes: list[str]) -> Semidefinite:
+    """The loss with the user's Hessian plus decay·I. If it must be rounded, `notes` say so."""
+    rows, symmetrized, floats = symmetric(entries, decay)
+    try:
+        return replace(exactly(rows, floats), symmetrized=symmetrized, decay=decay)  # type: ignore[type-var]
+    except NotDefinite:
+        given = np.array(rows, dtype=float) - float(decay) * np.eye(len(rows))
+    factor, change = _factor(given, _unit(entries))
+    loss = factored(factor)
+    notes.append(
+        "The Hessian was semidefinite only up to rounding. It is replaced by an exact matrix "
+        f"FᵀF of rank {loss.rank}, which moves no entry by more than about {change:.1g}. "
+        "Every result is about that matrix."
+    )
+    # Even a decay that the rounding hides makes the minimum unique.
+    return replace(quadratic(loss.rows, decay=decay), rounded=True) if decay else loss
+
+
+def _unit(entries: Sequence[Sequence[Any]]) -> float:
     """How finely the entries were rounded, to judge by the first row and the diagonal."""
     chosen = (*entries[0], *(row[i] for i, row in enumerate(entries)))
     sample = [float(rational(x)) for x in chosen]
@@ -31,7 +53,7 @@ def unit(entries: Sequence[Sequence[Any]]) -> float:
     return SINGLE if digits <= 9 else max(DOUBLE, 10.0 ** (1 - digits) / 2)
 
 
-def factor(matrix: np.ndarray, unit: float) -> tuple[list[list[fmpq]], float]:
+def _factor(matrix: np.ndarray, unit: float) -> tuple[list[list[fmpq]], float]:
     """F of low rank with FᵀF near the matrix, and the greatest difference of an entry.
 
     An entry's rounding goes with √(AᵢᵢAⱼⱼ), so the rank is judged with a diagonal of about 1.
