@@ -9,6 +9,7 @@ import verify
 from verify import InputError
 from verify.core.float_balls import Balls
 from verify.core.results import decide
+from verify.files import rounding
 from verify.losses import separated, singular, spectrum
 from verify.losses.parser import MAX_VARIABLES
 from verify.losses.quadratic import MAX_IN_ARB, quadratic, symmetric
@@ -243,7 +244,7 @@ def test_a_matrix_of_full_rank_is_never_called_singular(monkeypatch):
     with pytest.raises(InputError, match="too near to tell"):
         singular.stored_hessian([[1]])
     with pytest.raises(InputError, match="badly scaled"):
-        singular.hessian([[1]], fmpq(0), [])
+        rounding.hessian([[1]], fmpq(0), [])
     with pytest.raises(InputError, match="must be a matrix"):
         singular.factored([])
 

@@ -40,7 +40,7 @@ GROUPS = {
     "floats": Group(
         Formulas,
         "core/float_balls.py core/arrays.py core/elementary.py",
-        "core/test_float_balls.py core/test_elementary.py",
+        "core/test_float_balls.py core/test_elementary.py core/test_time_limit.py",
     ),
     "core": Group(Formulas, "core/*.py", "core"),
     "parser": Group(
