@@ -7,6 +7,7 @@ import pytest
 from flint import arb, arb_mat
 
 import verify
+from verify.checker.eigenvalues import first_enclosure
 from verify.checker.runs import limits, norms, traps, work
 from verify.checker.runs.matrices import InArb, InFloats
 from verify.checker.runs.steps import Steps
@@ -38,6 +39,17 @@ def test_a_wrong_eigenvector_gives_no_sharpness(monkeypatch):
     monkeypatch.setattr(np.linalg, "eigh", lambda _: misleading)
     with pytest.raises(Undecided, match="sharpness"):
         limits.greatest_eigenvalue(arb_mat([[100, 0], [0, 1]]), InArb())
+
+
+def test_a_sharpness_just_past_the_end_of_a_guess_is_not_in_it():
+    with precision(128):
+        guess = arb(1 - arb(2) ** -128, arb(2) ** -80)
+        rounded_end = guess.upper()
+    with precision(512):
+        between = ((guess.mid() + guess.rad() + rounded_end) / 2).mid()
+    assert not guess.contains(between)
+    with precision(128), pytest.raises(Undecided, match="sharpness"):
+        first_enclosure(arb_mat([[between]]), [guess])
 
 
 def test_a_wrong_guess_gives_no_gain(monkeypatch):

@@ -29,7 +29,8 @@ def first_enclosure(matrix: Matrix, guesses: Iterable[arb], balls: BallArithmeti
     """The first of these balls that holds the eigenvalue. Each must hold a Rayleigh quotient."""
     for guess in guesses:
         with suppress(Undecided):
-            above = balls.identity(balls.size(matrix)) * balls.number(guess.upper())
+            end = guess.mid() + guess.rad()  # `upper` would round past it
+            above = balls.identity(balls.size(matrix)) * balls.number(end)
             require_definite(above - matrix, "", balls)
             return guess
     raise Undecided(NOT_ENCLOSED)

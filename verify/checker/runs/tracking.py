@@ -39,6 +39,7 @@ class Tracker:
         return around(self.centre, self.radii)
 
     def advance(self) -> None:
+        """One step. If that fails, the tracker is of no further use."""
         leg, radii, powers = next(self._course), self.radii, self.steps.powers(self.age)
         hessian = leg.hessian_within(radii)
         J, rough = self.steps.slopes(self.centre, radii, powers, leg.gradient, hessian)
