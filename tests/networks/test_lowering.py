@@ -207,6 +207,8 @@ class Reversed(torch.autograd.Function):
         (nn.Tanh(), lambda out, y: Reversed.apply(out).sum(), "custom backward"),
         (nn.Tanh(), lambda out, y: out.sum() * (2 - torch.compiler.is_exporting()), "differs"),
         (nn.Tanh(), lambda out, y: out, "one number"),
+        (nn.Tanh(), lambda out, y: nn.BCELoss()(out[:, 0].sigmoid(), 0 * out[:, 0]), "WithLogits"),
+        (nn.Tanh(), nn.CrossEntropyLoss, r"an instance, CrossEntropyLoss\(\)"),
         (nn.Linear(5, 2), F.cross_entropy, "could not be computed"),
     ],
 )
@@ -216,3 +218,8 @@ def test_what_is_not_covered_is_refused_by_name(layer, criterion, cause):
     with pytest.raises(verify.InputError, match=cause):
         verify.problem(model=model, data=(X, classes()), criterion=criterion)
     assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())
+
+
+def test_a_model_in_the_place_of_the_hessian_is_told_its_keyword():
+    with pytest.raises(verify.InputError, match="model="):
+        verify.problem(nn.Linear(2, 1))

@@ -15,6 +15,7 @@ from verify.files.builder import Builder, Term
 from verify.files.operators import COPIES, OPERATORS, RESHAPES, unsupported
 from verify.losses.network.graph import Parameter
 from verify.losses.network.loss import Network
+from verify.model.errors import InputError
 
 # On data these round nothing, or only as the user asked, so PyTorch itself may do them.
 EXACT = {
@@ -32,6 +33,11 @@ def lowered(
 ) -> Network:
     """The graph of `module`'s traced program. `trained` is keyed by the `id` of each tensor."""
     names = {_name(node) for node in program.graph.nodes if node.op == "call_function"}
+    if "binary_cross_entropy" in names:
+        raise InputError(
+            "BCELoss (binary_cross_entropy) is not supported, since it clamps its logarithms: drop "
+            "the model's last sigmoid and use BCEWithLogitsLoss, which is otherwise the same loss"
+        )
     if unknown := sorted(names - {*OPERATORS, *EXACT, *ASSERTIONS, "getitem"}):
         raise unsupported(f"the operation {', '.join(unknown)}")
     builder = Builder(list(trained.values()))

@@ -53,6 +53,8 @@ class Trained(NamedTuple):
 def read_model(model: Any, data: Any, criterion: Any, optimizer: Any) -> Trained:
     if not isinstance(model, torch.nn.Module) or not callable(criterion):
         raise InputError("model must be a torch.nn.Module, and criterion a function or a module")
+    if isinstance(criterion, type):
+        raise InputError(f"criterion is a class: give an instance, {criterion.__name__}()")
     pair = isinstance(data, tuple | list) and len(data) == 2
     if not pair or not all(isinstance(x, torch.Tensor | np.ndarray) for x in data):
         raise InputError("data must be two tensors, (inputs, targets), that hold the whole batch")

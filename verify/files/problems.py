@@ -54,6 +54,8 @@ def problem(
     With a PyTorch `model`, the loss is `criterion(model(inputs), targets)` on `data`, which is
     `(inputs, targets)`. The run begins at the model's weights, with a live optimizer's buffers.
     """
+    if hasattr(hessian, "named_parameters"):
+        raise InputError("the first argument is a Hessian: give a network as model=")
     if any(part is not None for part in (model, data, criterion)):
         if any(other is not None for other in (hessian, spectrum, loss, example, minimum)):
             raise InputError("a model takes none of hessian, spectrum, loss, example and minimum")
@@ -79,7 +81,7 @@ def problem(
         if start is None and x0 is None and objective.dimension == paper.loss.dimension:
             start = paper.X + paper.W if chosen.adaptive else paper.X
     if objective is None:
-        raise InputError("name a loss: give one of hessian, spectrum, loss and example")
+        raise InputError("name a loss: give hessian, spectrum, loss, example or a saved problem")
     for key in shape.keys() - objective.shape.keys():
         needs = "paper-4d or paper-5d, with no decay" if key == "coupling" else "a longer spectrum"
         raise InputError(f"{key.replace('_', '-')} needs {needs}")
