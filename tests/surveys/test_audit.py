@@ -128,6 +128,7 @@ def test_a_false_mark_is_neither_loaded_nor_drawn_nor_reported(honest, check, cl
     assert cli("report", path, "-o", tmp_path / "report.tex").code == 1
     words = " ".join((tmp_path / "report.tex").read_text().replace("$", "").split())
     assert "in 1 a period-two orbit does" in words and "does not hold" in words
+    assert r"\begin{sloppypar} Let" in words  # or a digest may run into the margin
     assert "Proved, for the quadratic model, at a constant learning rate: in 1 cells" in words
 
 

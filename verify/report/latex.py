@@ -91,7 +91,8 @@ def _wrap(text: str) -> str:
 def _section(account: Account, labels: Counter[str]) -> Iterator[str]:
     yield rf"\section*{{\raggedright {as_typed(account.name)}}}"
     if account.cells:
-        yield _wrap(_hypotheses(account, hypotheses.weights_symbol(account.problem, False), False))
+        setting = _hypotheses(account, hypotheses.weights_symbol(account.problem, False), False)
+        yield _wrap("\n".join([r"\begin{sloppypar}", setting, r"\end{sloppypar}"]))
         yield from (_wrap(typeset(sentence)) for sentence in account.cells)
     for fault in account.audit.faults:
         yield r"\textbf{This certificate does not hold.} " + _wrap(typeset(f"Left out: {fault}"))
