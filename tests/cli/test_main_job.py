@@ -1,3 +1,5 @@
+import re
+import shlex
 from inspect import signature
 from pathlib import Path
 
@@ -126,3 +128,23 @@ def test_certify_on_a_range_proves_what_holds_throughout_and_suggests_a_survey(c
     assert "for every lr in [1e-10, 1e-9]" in said and "--vary lr=1e-10:1e-9:24" in said
     across = cli("certify", "--hessian", "[[2]]", "--lr", "1e-9:1e-7").out
     assert "Undecided (threshold)" in across and "near lr = 1e-08" in across
+
+
+def test_a_suggested_command_can_be_pasted(cli, tmp_path):
+    (path := tmp_path / "my long-named Hessian.csv").write_text("2")
+    flags = ["--hessian", str(path), "--like", "optax", "--lr", "1e-10:1e-9", "--eps-outside"]
+    commands = re.findall("`verify (.*)`", cli("certify", *flags).out)
+    survey, branch, flip = map(shlex.split, commands)
+    assert survey == ["survey", *flags, "--vary", "lr=1e-10:1e-9:24", "--certify"]
+    assert flip == ["prove", "flip", *flags]
+    assert cli(*branch).out.startswith("Refuted (branch)")
+
+
+def test_a_suggestion_in_python_is_a_call_and_is_not_hopeless():
+    problem = verify.problem([[2]], optimizer="gd", lr="0.1:0.2")
+    survey, flip = verify.certify(problem).suggestions
+    assert survey.startswith('`verify.survey(problem, ["lr=0.1:0.2:24"], certify=True)`')
+    assert flip.startswith('`verify.prove("flip", problem)`')
+    certificate = verify.certify(verify.problem([[2]], momentum="0.5", lr="1e-10:1e-9"))
+    assert "branch" not in str(certificate)
+    assert "<code>verify.survey(problem, " in certificate._repr_html_()

@@ -23,6 +23,13 @@ def summary(*arguments, **keywords):
 def test_slow_descent_is_called_neither_a_torus_nor_rest(keywords):
     said = summary(**keywords)
     assert "kept drifting" in said.split("Observed")[1] and "circle" not in said
+    assert "back and forth" not in said
+
+
+def test_a_drift_does_not_hide_that_the_weights_jump():
+    # The first weight creeps, while RMSProp moves the second by the learning rate at each step.
+    said = summary([["1e-14", 0], [0, 1]], lr="0.01", x0="1,1")
+    assert "kept drifting" in said and "back and forth, lately by up to 0.01 a step" in said
 
 
 def test_a_circle_is_not_called_drift():
@@ -46,7 +53,7 @@ def test_a_large_chaotic_problem_only_suggests_the_search_for_orbits():
     data = np.random.default_rng(0).normal(size=(330, 110))
     certificate = verify.certify(verify.problem(data.T @ data / 330, optimizer="adam"))
     assert "threshold" in certificate and "period-two" not in certificate
-    assert any("verify prove period-two" in line for line in certificate.summary)
+    assert any('verify.prove("period-two"' in line for line in certificate.summary)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Results as text for a terminal and as HTML for a notebook."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -15,6 +16,7 @@ DIGITS = 12
 SHOWN_ENTRIES = 5
 ABSENT = {"lr_safe": "none proved"}
 COLOURS = {Verdict.PROVED: "#0072b2", Verdict.REFUTED: "#d55e00", Verdict.UNDECIDED: "#777777"}
+CODE = re.compile(r"`([^`]+)`")
 
 
 def value_rows(result: Result, digits: int, entries: int) -> Iterator[tuple[str, str, Any]]:
@@ -43,14 +45,17 @@ def _values(result: Result) -> list[str]:
 
 
 def _wrap(paragraph: str, first: str = "") -> str:
-    return textwrap.fill(
-        paragraph,
+    """Code is never broken, so that a command can be pasted."""
+    spans = CODE.finditer(paragraph)
+    wrapped = textwrap.fill(
+        CODE.sub(lambda span: f"`{'x' * len(span[1])}`", paragraph),
         WIDTH,
         initial_indent=first,
         subsequent_indent="    ",
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return CODE.sub(lambda _: next(spans)[0], wrapped)
 
 
 def text(problem: Problem, answer: Sequence[Sentence], results: Sequence[Result]) -> str:
@@ -64,9 +69,14 @@ def text(problem: Problem, answer: Sequence[Sentence], results: Sequence[Result]
     return "\n\n".join(filter(None, paragraphs))
 
 
+def marked_up(words: str) -> str:
+    """The words as HTML, with what is between backquotes set as code."""
+    return CODE.sub(r"<code>\1</code>", escape(words))
+
+
 def html(problem: Problem, answer: Sequence[Sentence], results: Sequence[Result]) -> str:
     sentences, scope = sharing_scope(answer)
-    lines = [f"<b>{escape(s.lead)}:</b> {escape(s.body)}" for s in sentences]
+    lines = [f"<b>{escape(s.lead)}:</b> {marked_up(s.body)}" for s in sentences]
     lines.append(escape(" ".join([f"Problem: {problem}.", *scope])))
     cell = '<td style="text-align:left;vertical-align:top">{}</td>'
     rows = []

@@ -5,6 +5,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from verify.certificates.certificate import Certificate
+from verify.checker.adaptive import saturation
 from verify.core.results import (
     Result,
     Verdict,
@@ -20,6 +21,7 @@ from verify.model.problem import Problem, require_problem
 from verify.model.progress import OutOfTime, keeping, task, watch
 from verify.provers.catalogue import with_claims
 from verify.provers.claims import hopeless, quick_search_for, search_for
+from verify.provers.suggestions import proving, surveying
 
 if TYPE_CHECKING:
     from verify.engine.exploration import Exploration
@@ -162,18 +164,17 @@ def _suggest_splitting(problem: Problem) -> list[str]:
 
 def _suggest_for_ranges(problem: Problem) -> list[str]:
     count = max(2, round(SURVEYED ** (1 / len(problem.box))))
-    axes = " ".join(
-        f"--vary {name}={show(low)}:{show(high)}:{count}" + ":log" * (high > 10 * low > 0)
+    axes = (
+        f"{name}={show(low)}:{show(high)}:{count}" + ":log" * (high > 10 * low > 0)
         for name, (low, high) in problem.box.items()
     )
-    lines = [
-        f"`verify survey {axes} --certify`, without the ranges, shows what runs do at each value."
-    ]
-    if problem.quadratic and problem.rule.adaptive:
-        lines.append("`verify prove branch` tries to prove one period-two orbit throughout.")
+    lines = [f"{surveying(*axes)} shows what runs do at each value."]
+    if saturation.applies(problem.centred()):
+        lines.append(f"{proving('branch')} tries to prove one period-two orbit throughout.")
     if len(problem.box) == 1:
         lines.append(
-            "`verify prove flip`, `fold` and `neimark-sacker` locate bifurcations in the range."
+            f"{proving('flip')} locates period doublings in the range; the claims `fold` and "
+            "`neimark-sacker` locate other bifurcations."
         )
     return lines
 

@@ -44,8 +44,17 @@ def observations(exploration: Exploration) -> list[str]:
             first += "; but first it came within rounding of the minimum, where a real run can stay"
         if system.problem.singular and seen.motion[0] != Motion.PERIOD_TWO:
             first += "; the weights may also wander along the Hessian's null space"
+    elif seen.doubt[0] == Doubt.DRIFTING and zigzags(weights := system.weights(seen.window[0])):
+        jump = np.abs(np.diff(weights, axis=0)).max()
+        first += f"; its weights also jumped back and forth, lately by up to {jump:.3g} a step"
     sentences = [first, *([_tally(others)] if others else [])]
     return [f"{text} ({conditions(system.problem, age)})." for text, age in zip(sentences, ages)]
+
+
+def zigzags(weights: np.ndarray) -> bool:
+    """Whether two steps of these successive weights lead less far than one."""
+    one, two = (np.linalg.norm(weights[lag:] - weights[:-lag]) for lag in (1, 2))
+    return bool(two < one)
 
 
 def whose_run(problem: Problem) -> str:

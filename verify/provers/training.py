@@ -23,8 +23,9 @@ from verify.model.progress import OutOfTime, task
 from verify.provers.claims.periodic import cycling
 from verify.provers.claims.run import FOLLOW, after_arrival, limit_of
 from verify.provers.networks import prove_network_cycle, prove_network_point
-from verify.provers.observed import conditions, observations, whose_run
+from verify.provers.observed import conditions, observations, whose_run, zigzags
 from verify.provers.periodic import prove_orbit
+from verify.provers.suggestions import surveying
 
 # A proof is tried once the run repeats to within this share: of the largest weight if it rests, and
 # of a step if it cycles. The next try at that period waits for a gap `NEARER` times as small.
@@ -34,8 +35,6 @@ AT_POINT, AT_ORBIT = 1e-4, 0.02
 # The run goes on for this many of the default run lengths, and is then classed over one more.
 LENGTHS = 3
 SCANNED = 24  # learning rates in the survey that is suggested
-# How that suggestion names the problem. The command line replaces these words with its own flags.
-SAVED, SAVING = "--problem problem.json", 'After `problem.save("problem.json")`, the command'
 
 
 def certify_training(problem: Problem) -> Certificate:
@@ -95,8 +94,7 @@ class _Search:
                 require_affordable(self.problem, 3)
                 states = find_orbit(self.system, window[-1], discard=0).states
                 self._attempt(len(states), states)
-        X = self._weights(window)
-        swings = np.linalg.norm(X[2:] - X[:-2]) < np.linalg.norm(X[1:] - X[:-1])
+        swings = zigzags(self._weights(window))
         if swings and exploration.motion != Motion.FIXED_POINT and 2 not in tried:
             self._attempt(2, window[::2].mean(axis=0, keepdims=True))
         if 1 not in tried:
@@ -213,13 +211,10 @@ def _name(result: Result) -> str:
 
 
 def _scan(problem: Problem, results: list[Result]) -> str:
-    """Suggest a survey of lr that spans this rate and the minimum's threshold, if that is known."""
+    """Suggest a survey of lr from this rate towards the minimum's threshold, if that is known."""
     lr = float(problem["lr"])
     known = (r.values.get("lr_critical") for r in results if r.proved)
     critical = next((float(value) for value in known if value), lr / 15)
     low, high = max(min(lr, critical) / 2, lr / 1000), 2 * critical if critical > lr else lr
     axis = f"lr={low:.2g}:{high:.3g}:{SCANNED}" + ":log" * (high > 10 * low)
-    return (
-        f"{SAVING} `verify survey {SAVED} --vary {axis} --certify` finds and proves the learning "
-        "rates at which this network rests or alternates."
-    )
+    return f"{surveying(axis)} tries other rates, and proves any at which the run settles."

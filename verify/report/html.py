@@ -8,6 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from verify.certificates.answer import Sentence, answer, sharing_scope
+from verify.certificates.display import marked_up
 from verify.core.results import Result, Verdict
 from verify.report.account import METHOD, Account, value_rows
 
@@ -59,7 +60,7 @@ def page(accounts: Sequence[Account]) -> str:
 
 def _text(text: str) -> str:
     """Escaped, with numbers such as 1e-7 kept on one line. All text enters the page this way."""
-    return re.sub(r"[\d.]+e-\d+", r"<span>\g<0></span>", escape(text))
+    return re.sub(r"[\d.]+e-\d+", r"<span>\g<0></span>", marked_up(text))
 
 
 def _tag(name: str, text: str, style: str = "") -> str:

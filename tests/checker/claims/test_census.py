@@ -224,7 +224,7 @@ def test_other_rules_are_out_of_reach(rule):
 def test_certify_is_offered_a_cheap_census_and_told_of_a_long_one(proof):
     assert census.for_certify(proof.problem, None)[0].values["count"] == 5
     [advice] = census.for_certify(verify.problem(np.eye(8) + 0.01), None)
-    assert "verify prove census" in advice
+    assert 'verify.prove("census"' in advice
 
 
 def test_the_limit_on_steps_is_for_all_blocks_together(proof):

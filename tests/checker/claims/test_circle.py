@@ -351,7 +351,7 @@ def test_a_circle_that_bursts_is_out_of_reach_and_says_why():
 
 def test_certify_suggests_the_command():
     certificate = verify.certify(verify.problem(example="paper-3d", lr="6.3e-7"))
-    assert any("verify prove circle" in sentence for sentence in certificate.suggestions)
+    assert any('verify.prove("circle"' in sentence for sentence in certificate.suggestions)
 
 
 @pytest.mark.slow

@@ -1,4 +1,3 @@
-import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +6,7 @@ import typer
 import verify
 from verify.cli.options import PROBLEM_FLAGS, AsJson, Full, Output, TimeLimit, certifies_problem
 from verify.cli.outputs import deliver, require_room
+from verify.provers.suggestions import for_shell
 
 
 @certifies_problem
@@ -24,24 +24,16 @@ def command(
     """
     require_room(problem, output, as_json)
     certificate = verify.certify(problem, time_limit=time_limit)
-    if problem.loss.network:
-        from verify.provers.training import SAVED, SAVING
-
-        # A suggestion assumes Python, where the problem must first be saved. Here flags name it.
-        flags = _flags(context)
-        named = [
-            s.replace(SAVING, "The command").replace(SAVED, flags) for s in certificate.suggestions
-        ]
-        certificate = replace(certificate, suggestions=named)
-    deliver(certificate, output, as_json, full)
+    commands = [for_shell(text, _flags(context)) for text in certificate.suggestions]
+    deliver(replace(certificate, suggestions=commands), output, as_json, full)
 
 
-def _flags(context: typer.Context) -> str:
-    """The flags that named the problem, to be typed again. A survey sets its own `--lr`."""
+def _flags(context: typer.Context) -> list[str]:
+    """The flags that named the problem, to be typed again."""
     words: list[str] = []
     for flag in context.command.params:
         value = context.params.get(flag.name or "")
-        if flag.name in PROBLEM_FLAGS.keys() - {"lr"} and value is not None:
+        if flag.name in PROBLEM_FLAGS and value is not None:
             switch = flag.secondary_opts if value is False else flag.opts
             words += switch if isinstance(value, bool) else [*flag.opts, value]
-    return shlex.join(words)
+    return words

@@ -10,6 +10,7 @@ from verify.model.errors import OutOfReach
 from verify.model.exact import precision
 from verify.model.problem import Problem
 from verify.provers.subdivision import Search, TooLong
+from verify.provers.suggestions import proving
 
 # What `certify` can afford: steps times dimension.
 QUICK_WORK = 6000
@@ -40,6 +41,6 @@ def for_certify(problem: Problem, exploration: object) -> list[Result | str]:
     try:
         return [*prove(problem, QUICK_WORK // min(problem.dimension, MAX_BLOCK))]
     except TooLong:
-        return ["`verify prove census` counts all the period-two orbits; it may take minutes."]
+        return [f"{proving('census')} counts all the period-two orbits; it may take minutes."]
     except OutOfReach:
         return []

@@ -8,6 +8,7 @@ from verify.engine.exploration import Exploration, explore
 from verify.model.errors import InputError, Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.provers.suggestions import proving
 
 SADDLES = 3  # tried in each view of the run
 BUDGET = 15 * 10**7  # about twice what the most loops with a controlled phase take
@@ -67,4 +68,4 @@ def _starts_fresh(problem: Problem) -> bool:
 def for_certify(problem: Problem, exploration: Exploration) -> list[str]:
     if problem.size > MAX_SIZE or not len(exploration.ends(Motion.CHAOTIC)):
         return []
-    return ["`verify prove chaos` with the same options looks for a proof of the chaos."]
+    return [f"{proving('chaos')} looks for a proof of the chaos."]

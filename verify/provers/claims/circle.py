@@ -9,6 +9,7 @@ from verify.engine.exploration import Exploration, explore
 from verify.model.errors import OutOfReach, Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
+from verify.provers.suggestions import proving
 
 if TYPE_CHECKING:
     from verify.engine.tori.torus import Circle
@@ -42,4 +43,4 @@ def _find(problem: Problem) -> "Circle":
 def for_certify(problem: Problem, exploration: Exploration) -> list[str]:
     if Motion.TORUS not in exploration.seen.motion or not 2 <= problem.size <= MAX_SIZE:
         return []
-    return ["`verify prove circle` tries to prove that an invariant circle attracts."]
+    return [f"{proving('circle')} tries to prove that an invariant circle attracts."]

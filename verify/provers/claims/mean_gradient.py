@@ -14,9 +14,10 @@ from verify.provers.energies import (
     may_settle,
     offset_share,
 )
+from verify.provers.suggestions import proving
 
 MARGINS = (0.015, 0.1)  # the shares of each inequality left spare for the checker, tried in turn
-SUGGESTION = "`verify prove mean-gradient` bounds the long-run gradient from every start."
+SUGGESTION = f"{proving('mean-gradient')} bounds the long-run gradient from every start."
 
 
 def prove(problem: Problem) -> list[Result]:

@@ -14,6 +14,7 @@ from verify.provers.claims import periodic
 from verify.provers.observed import whose_run
 from verify.provers.orbit import prove_antipodal, prove_cycle
 from verify.provers.selection import collect
+from verify.provers.suggestions import proving
 
 # In a larger state an orbit's stability takes seconds. `certify` skips it if every run is chaotic.
 CHEAP_SIZE = 300
@@ -36,7 +37,7 @@ def for_certify(problem: Problem, exploration: Exploration) -> Sequence[Result |
         return []
     dear = problem.size > CHEAP_SIZE and problem.dimension <= MAX_DIMENSION
     if dear and (exploration.seen.motion == Motion.CHAOTIC).all():
-        return ["`verify prove period-two` looks for orbits of period two, though no run met one."]
+        return [f"{proving('period-two')} looks for orbits of period two, though no run met one."]
     results = _orbits(problem, exploration, limit=max(1, min(16, 800 // problem.dimension**2)))
     attracting = [result for result in results if result.values.get("unstable") == 0]
     return attracting or results[:1]

@@ -24,6 +24,7 @@ from verify.model.progress import keeping
 from verify.model.rules import Argument
 from verify.provers.orbit import prove_rest
 from verify.provers.selection import collect
+from verify.provers.suggestions import proving
 
 if TYPE_CHECKING:
     from verify.engine.periodic import Orbit
@@ -100,7 +101,7 @@ def _cycle(problem: Problem, exploration: Exploration) -> list[Result | str]:
         if orbit.period < shortest:
             continue
         if orbit.period * problem.size**2 > CHEAP:
-            return [f"`verify prove periodic` tries to prove a cycle of period {orbit.period}."]
+            return [f"{proving('periodic')} tries to prove a cycle of period {orbit.period}."]
         from verify.provers.periodic import prove_orbit
 
         return [prove_orbit(problem, orbit)]

@@ -16,12 +16,13 @@ from verify.model.errors import Undecided
 from verify.model.motion import Motion
 from verify.model.problem import Problem
 from verify.provers.observed import conditions
+from verify.provers.suggestions import proving
 
 # The work that `certify` spends, in the units of `work.MAX_WORK`.
 CHEAP, CHEAP_ON_A_NETWORK = 400_000, 5_000_000
 # After a chaotic transient, the exact run may take this many times as long as the float run.
 PATIENCE = 4
-FOLLOW = "`verify prove run` tries to prove where the exact run from this start ends."
+FOLLOW = f"{proving('run')} tries to prove where the exact run from this start ends."
 
 
 def prove(problem: Problem, steps: int | None = None) -> list[Result]:

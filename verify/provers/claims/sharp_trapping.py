@@ -28,6 +28,7 @@ from verify.provers.energies import (
     may_settle,
     offset_share,
 )
+from verify.provers.suggestions import proving
 
 # The closed-form energy has a parameter `share`, and any in (0, 1) is valid. The best is near 1 if
 # A is well conditioned, and near 0 if not.
@@ -66,7 +67,7 @@ def for_certify(problem: Problem, exploration: object) -> list[Result | str]:
         if may_settle(problem):
             return []
         if problem.dimension > QUICK_DIMENSION:
-            return ["`verify prove sharp-trapping` bounds the eventual loss from every start."]
+            return [f"{proving('sharp-trapping')} bounds the eventual loss from every start."]
         return [*prove(problem)]
     except Undecided:
         return []
