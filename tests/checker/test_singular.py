@@ -279,7 +279,7 @@ def test_surveys_prove_cells_and_count_a_family_once(tmp_path):
     survey.save(tmp_path / "s.nc")
     for arb_only in (False, True):
         audit = verify.check(tmp_path / "s.nc", arb_only=arb_only)
-        assert audit.holds and "in 2 a family of period-two orbits" in repr(audit)
+        assert audit.holds and "a family of period-two orbits in 2." in repr(audit)
     assert len(verify.attractors(reference())) == 1
 
 

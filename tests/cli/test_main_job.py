@@ -140,6 +140,13 @@ def test_a_suggested_command_can_be_pasted(cli, tmp_path):
     assert cli(*branch).out.startswith("Refuted (branch)")
 
 
+def test_a_certificate_does_not_tell_where_its_hessian_was(cli, tmp_path):
+    (path := tmp_path / "private.csv").write_text("2")
+    flags = ["--hessian", str(path), "--lr", "1e-10:1e-9"]
+    assert "private" in cli("certify", *flags, "-o", tmp_path / "c.json").out
+    assert "private" not in (tmp_path / "c.json").read_text() + cli("certify", *flags, "--json").out
+
+
 def test_a_suggestion_in_python_is_a_call_and_is_not_hopeless():
     problem = verify.problem([[2]], optimizer="gd", lr="0.1:0.2")
     survey, flip = verify.certify(problem).suggestions

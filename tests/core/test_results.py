@@ -11,7 +11,7 @@ from flint import arb, ctx, fmpq
 import verify
 from verify.checker.claims import trapping
 from verify.core.batches import FloatBalls
-from verify.core.conclusions import STEIN, Conclusion, Refuted
+from verify.core.conclusions import FLOAT_BALLS, STEIN, Conclusion, Refuted
 from verify.core.results import (
     ARB_ONLY,
     Result,
@@ -256,6 +256,7 @@ def test_any_check_says_if_it_used_floats_and_cannot_if_it_must_not(monkeypatch)
 
 def test_a_check_trusts_floats_if_its_loss_does(monkeypatch):
     monkeypatch.setattr("verify.losses.quadratic.MAX_IN_ARB", 0)
+    monkeypatch.setattr(trapping.Trapped, "theorems", (FLOAT_BALLS,))
     problem = verify.problem([[2, 1], [1, 7]])
-    assert decide("trapping", problem).trusts_floats
+    assert (result := decide("trapping", problem)).trusts_floats and len(result.theorems) == 1
     assert not decide("trapping", problem, arb_only=True).proved

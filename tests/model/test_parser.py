@@ -164,3 +164,12 @@ def test_building_a_formula_ends_at_the_time_limit():
     limit.stop()
     with pytest.raises(Undecided, match="time limit"), progress.watch(limit):
         builder.checked(w)
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("L(w) = w**2", "right-hand side"), ("np.log(1 + w**2)", "leave out 'np.'")],
+)
+def test_a_formula_copied_from_elsewhere_gets_the_remedy(text, remedy):
+    with pytest.raises(InputError, match=remedy):
+        parse(text)

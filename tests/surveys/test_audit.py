@@ -127,9 +127,11 @@ def test_a_false_mark_is_neither_loaded_nor_drawn_nor_reported(honest, check, cl
     assert "observed" in picture.read_text() and "proved" not in picture.read_text()
     assert cli("report", path, "-o", tmp_path / "report.tex").code == 1
     words = " ".join((tmp_path / "report.tex").read_text().replace("$", "").split())
-    assert "in 1 a period-two orbit does" in words and "does not hold" in words
+    assert "and a period-two orbit in 1" in words and "does not hold" in words
     assert r"\begin{sloppypar} Let" in words  # or a digest may run into the margin
-    assert "Proved, for the quadratic model, at a constant learning rate: in 1 cells" in words
+    assert (
+        "Proved, for the quadratic model, at a constant learning rate: a minimum attracts" in words
+    )
 
 
 def test_a_variable_that_lives_in_another_file_is_refused(honest, cli, tmp_path):

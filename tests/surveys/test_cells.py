@@ -131,7 +131,7 @@ def test_a_decoupled_decay_has_its_point_of_rest_proved():
     found, motion, states = run(WELL | ADAMW, {"lr": ["0.01", "0.02", "0.1"]})
     assert motion.tolist() == [REST, REST, ORBIT]
     assert found["proved"].values.tolist() == [True, True, False]
-    assert "in 2 cells a point of rest attracts" in str(verify.check(found))
+    assert "a point of rest attracts nearby states in 2 of" in str(verify.check(found))
     cells = found.grid.cells()
     assert proved(cells, REST, states) == [True, True, False]
 

@@ -40,10 +40,10 @@ def require_room(problem: Any, output: Path | None, as_json: bool) -> None:
         require_storable(problem)
 
 
-def deliver(result: Any, output: Path | None, as_json: bool, full: bool = False) -> None:
-    """Save and print a result, which has `to_json` and a `repr`. `full` is for a certificate."""
+def deliver(result: Any, output: Path | None, as_json: bool, words: str = "") -> None:
+    """Save a result, which has `to_json`, and print that, or else the `words` or its `repr`."""
     document = result.to_json() if output or as_json else ""
     if output:
         with replacing(output) as draft:
             draft.write_text(document + "\n", encoding="ascii")
-    print(document if as_json else result.text(full) if full else result)
+    print(document if as_json else words or result)

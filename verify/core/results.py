@@ -73,7 +73,8 @@ class Result:
     @property
     def theorems(self) -> list[str]:
         """What the verdict assumes, each with its source."""
-        return list(map(str, [*self.conclusion.theorems, *[FLOAT_BALLS] * self.trusts_floats]))
+        assumed = [*self.conclusion.theorems, *[FLOAT_BALLS] * self.trusts_floats]
+        return list(dict.fromkeys(map(str, assumed)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Balls cannot be pickled, and a pickle could say anything: a copy is checked again."""

@@ -20,6 +20,7 @@ MAX_NAME = 40
 NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 TOKEN = re.compile(rf"{NUMBER.pattern}|{NAME.pattern}|\*\*|\S", re.ASCII)
+MODULE = re.compile(r"\b(?:np|numpy|jnp|torch|math|sp|sympy)\.")
 NOT_FINITE = ("inf", "infinity", "nan", "oo", "zoo")
 
 
@@ -34,6 +35,10 @@ class Parser:
         self.nonzero: dict[Expr, None] = {}
 
     def parse(self) -> Expr:
+        if "=" in self.text:
+            raise InputError("the formula has an equals sign: give only its right-hand side")
+        if module := MODULE.search(self.text):
+            raise InputError(f"the formula names a module: leave out {excerpt(module[0])}")
         expression = self._sum(depth=0)
         if self.tokens:
             raise self._expected("one of + - * / **")

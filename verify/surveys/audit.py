@@ -60,8 +60,9 @@ class SurveyAudit(Audit):
             point, orbit = "family of points of rest", "family of period-two orbits"
         return [
             f"A survey of {len(self.grid):,} cells varies this problem over {axes}.",
-            f"Proved, {problem.scope}: in {self.confirmed['fixed-point']:,} cells a {point} "
-            f"attracts nearby states, and in {self.confirmed['period-two']:,} a {orbit} does.",
+            f"Proved, {problem.scope}: a {point} attracts nearby states in "
+            f"{self.confirmed['fixed-point']:,} of the cells, and a {orbit} in "
+            f"{self.confirmed['period-two']:,}.",
             *(
                 f"Proved, {problem.scope}: at {stretch} a "
                 f"{orbit if stretch.motion == 'period-two' else point} attracts nearby states."

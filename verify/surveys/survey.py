@@ -95,7 +95,7 @@ class Survey:
             draft.write_bytes(contents.getbuffer())
 
     def __repr__(self) -> str:
-        axes = " × ".join(f"{len(v):,} of {name}" for name, v in self.grid.axes.items())
+        axes = " × ".join(f"{len(v):,} values of {name}" for name, v in self.grid.axes.items())
         proved = self._count(self["motion"].values[self["proved"].values])
         lines = [
             f"A survey of {len(self.grid):,} cells: {axes}.",

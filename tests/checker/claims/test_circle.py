@@ -277,6 +277,7 @@ def test_the_stated_swing_is_a_close_upper_bound(tilted):
     weights = [evaluate(curve, mp.mpf(k) / 10)[0] * 0.96 for k in range(63)]
     stated = float(re.search(r"at most (\S+)", tilted.plain)[1])
     assert 1 <= stated / ((max(weights) - min(weights)) / 2) < 1.2
+    assert ("steps between" in tilted.plain) == (tilted.values["steps"] > 1)
 
 
 def test_a_changed_parameter_is_rejected(tilted):

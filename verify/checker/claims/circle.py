@@ -58,10 +58,11 @@ class AttractingCircle(Conclusion):
     @property
     def plain(self) -> str:
         visits = "step" if self.steps == 1 else f"{self.steps} steps"
+        between = " (the steps between them may go farther)" * (self.steps > 1)
         return (
-            f"An invariant circle, visited every {visits}, attracts nearby states. Along it each "
-            f"weight moves at most {at_most(self.swing, 2)} either way, and the state turns by "
-            f"{about(self.rotation_number, 7)} of a lap each time, on average."
+            f"An invariant circle, visited every {visits}, attracts nearby states. Over those "
+            f"visits each weight moves at most {at_most(self.swing, 2)} either way{between}, and "
+            f"the state turns by {about(self.rotation_number, 7)} of a lap each time, on average."
         )
 
     @property

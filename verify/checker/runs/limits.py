@@ -58,7 +58,7 @@ class Limit(Conclusion):
         if self.sharpness is not None:
             strict = "the minimum" if loss.quadratic else f"a strict local minimum of the {name}"
             what = strict if self.loss is None else "a point of zero loss"
-            return f"{what}{at}, whose sharpness is {about(self.sharpness, 6)}"
+            return f"{(what + at).removesuffix(',')}, whose sharpness is {about(self.sharpness, 6)}"
         assert self.loss is not None and self.amplitude is not None
         mean = about(self.loss) + " above its least value" * bool(loss.stand_in)
         if self.period == 1:

@@ -24,8 +24,9 @@ def command(
     """
     require_room(problem, output, as_json)
     certificate = verify.certify(problem, time_limit=time_limit)
+    # The commands hold the user's paths, so they are only shown, and stay out of the file.
     commands = [for_shell(text, _flags(context)) for text in certificate.suggestions]
-    deliver(replace(certificate, suggestions=commands), output, as_json, full)
+    deliver(certificate, output, as_json, replace(certificate, suggestions=commands).text(full))
 
 
 def _flags(context: typer.Context) -> list[str]:

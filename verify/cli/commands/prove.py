@@ -39,7 +39,7 @@ def command(
     given = {"period": period, "steps": steps, "loops": loops, "gamma": gamma}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     certificate = verify.prove(claim, problem, time_limit=time_limit, **options)
-    deliver(certificate, output, as_json, full)
+    deliver(certificate, output, as_json, certificate.text(full))
     raise SystemExit(EXIT_CODES[certificate.verdict])
 
 
