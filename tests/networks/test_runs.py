@@ -35,24 +35,25 @@ def test_exp_and_tanh_have_full_accuracy():
 def wide():
     """Its products go to BLAS, and it has more classes than are written out."""
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Linear(30, 9), nn.Tanh(), nn.Linear(9, 11)).double()
-    data = torch.randn(20, 30).double(), torch.randint(11, (20,))
+    model = nn.Sequential(nn.Linear(35, 9), nn.Tanh(), nn.Linear(9, 11)).double()
+    data = torch.randn(20, 35).double(), torch.randint(11, (20,))
     return {"model": model, "data": data, "criterion": nn.CrossEntropyLoss()}
 
 
-@pytest.mark.parametrize(
-    "name", ["wide", *(pytest.param(name, marks=pytest.mark.slow) for name in MODELS)]
-)
-def test_the_kernel_agrees_with_autograd(name):
+SLOW = partial(pytest.param, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("samples", [SLOW(None), 37])  # 37 are padded, and nothing may count twice
+@pytest.mark.parametrize("name", ["wide", *map(SLOW, MODELS)])
+def test_the_kernel_agrees_with_autograd(name, samples):
     run = wide() if name == "wide" else made(name)
+    if samples:
+        run["data"] = tuple(x[np.arange(samples) % len(x)] for x in run["data"])
     kernel = NetworkKernel(verify.problem(**run, optimizer="gd", weight_decay=0.25).loss)
     _, gradient, hessian = by_autograd(**run, decay=0.25)
     slope, *columns = kernel.derivatives(cases.weights(run["model"]), np.eye(len(gradient)))
     np.testing.assert_allclose(slope, gradient, atol=1e-13)
     np.testing.assert_allclose(columns, hessian, atol=1e-12)
-
-
-SLOW = partial(pytest.param, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("optimizer", [*map(SLOW, OPTIMIZERS[:-1]), OPTIMIZERS[-1]])

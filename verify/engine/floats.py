@@ -64,3 +64,11 @@ class Floats(Arrays):
             for old, value in enumerate(by_state):
                 blocks[..., new * d + i, old * d + i] += value
         return blocks
+
+
+def aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + size].reshape(shape)

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from verify.engine.batch import Batch, slices
+from verify.engine.floats import aligned
 from verify.engine.kernels.cache import compiled
 from verify.engine.kernels.network import network_kernel
 from verify.engine.kernels.source import Layout, kernel_source
@@ -182,7 +183,7 @@ class Ensemble:
         self.count, lanes = len(rows), self.layout.lanes
         padded = np.concatenate([rows, np.repeat(rows[-1:], -len(rows) % lanes, axis=0)])
         by_block = padded.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1)
-        self.blocks = _aligned(by_block.shape)
+        self.blocks = aligned(by_block.shape)
         self.blocks[...] = by_block
 
     def _places(self, chosen: np.ndarray) -> tuple[np.ndarray, slice, np.ndarray]:
@@ -218,7 +219,7 @@ class Ensemble:
 
     def _copy(self) -> "Ensemble":
         other = copy.copy(self)
-        other.blocks = _aligned(self.blocks.shape)
+        other.blocks = aligned(self.blocks.shape)
         other.blocks[...] = self.blocks
         return other
 
@@ -237,14 +238,6 @@ def step_cost(loss: Loss) -> int:
     if loss.network:
         return loss.cost // loss.dimension
     return max(loss.dimension**2, OPERATION * operations(loss))
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    memory = np.empty(size + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + size].reshape(shape)
 
 
 @cache

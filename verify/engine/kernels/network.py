@@ -13,8 +13,17 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from verify.engine.floats import aligned
 from verify.engine.kernels.cache import callback
-from verify.engine.kernels.recording import PRODUCT, SHORT, Instruction, Recorder, owner
+from verify.engine.kernels.recording import (
+    PADDING,
+    PRODUCT,
+    SHORT,
+    Instruction,
+    Recorder,
+    column_step,
+    owner,
+)
 from verify.losses.network.loss import Network
 from verify.losses.network.tape import Tape
 from verify.model.progress import tick
@@ -66,7 +75,7 @@ class NetworkKernel:
 
     def memory(self) -> ndarray:
         """Room to work in, with the data in place."""
-        memory = np.zeros(self.size)
+        memory = aligned((self.size + PADDING,))  # a loop may read past the last row
         for offset, values in self.constants.items():
             memory[offset : offset + values.size] = values.ravel("K")
         return memory
@@ -125,27 +134,26 @@ class NetworkKernel:
             names[_place(view)] = name = f"v{next(self._numbers)}"
             lines.append(f"{name} = {code}")
 
-        for template, target, operands in group:
+        for template, target, operands, _ in group:
             for view in operands:
                 if _place(view) not in names:
                     define(view, self._at(view, indices), body if view.strides[-1] else before)
             define(target, template.format(*(names[_place(view)] for view in operands)), body)
             if _key(target) in self.offsets:
                 stores.append(f"{self._at(target, indices)} = {names[_place(target)]}")
-        lines = [*before, *_repeated(indices[-1], shape[-1], body + stores)]
+        width = shape[-1] + min(each.spare for each in group)
+        lines = [*before, *_repeated(indices[-1], width, body + stores)]
         for index, length in reversed([*zip(indices, shape[:-1])]):
             lines = _repeated(index, length, lines)
         return lines
 
     def _product(self, instruction: Instruction) -> list[str]:
-        _, out, (a, b) = instruction
+        out, (a, b) = instruction.target, instruction.operands
         if out.shape[1] > SHORT or out.shape[1] < out.shape[0] <= SHORT:  # columns are written out
             out, a, b = out.T, b.T, a.T
         (rows, inner), columns = a.shape, range(b.shape[1])
         if out.size > FEW or len(columns) > SHORT or not a.strides[1] == b.strides[0] == 8:
-            return [
-                self._blas(out, a, b) if out.flags.f_contiguous else self._blas(out.T, b.T, a.T)
-            ]
+            return [self._blas(out, a, b) if column_step(out) else self._blas(out.T, b.T, a.T)]
         sums = [f"s{j} += {self._at(a, 'ik')} * {self._at(b[:, j], 'k')}" for j in columns]
         stores = [f"{self._at(out[:, j], 'i')} = s{j}" for j in columns]
         zeros = [f"s{j} = 0.0" for j in columns]
@@ -158,9 +166,9 @@ class NetworkKernel:
             return self._reserve(1, np.frombuffer(value.tobytes().ljust(8, b"\0")))
 
         def matrix(x: ndarray) -> tuple[int, int]:
-            return self._offset(x), stored(np.int32(x.shape[not x.flags.f_contiguous]))
+            return self._offset(x), stored(np.int32(column_step(x) or column_step(x.T)))
 
-        flags = (stored(np.bytes_(b"N" if x.flags.f_contiguous else b"T")) for x in (a, b))
+        flags = (stored(np.bytes_(b"N" if column_step(x) else b"T")) for x in (a, b))
         sizes = (stored(np.int32(size)) for size in (*out.shape, len(b)))
         one, zero = stored(np.float64(1)), stored(np.float64(0))
         places = (*flags, *sizes, one, *matrix(a), *matrix(b), zero, *matrix(out))
@@ -212,7 +220,7 @@ def _grouped(instructions: Sequence[Instruction]) -> list[Group]:
 
 def _flattened(each: Instruction) -> Instruction:
     """A long chain in one loop, since each row's last few entries would not be vectorized."""
-    template, target, operands = each
+    template, target, operands, _ = each
     if template in LONG and all(view.flags.c_contiguous for view in (target, *operands)):
         return Instruction(template, target.ravel(), tuple(view.ravel() for view in operands))
     return each

@@ -21,6 +21,9 @@ from verify.losses.network.tensors import Tensors
 # A sum of up to this many terms is written out, and joins the loops around it.
 SHORT = 8
 PRODUCT = "@"
+# Long rows are padded to a multiple of this many entries. Each then starts on a cache line, and a
+# loop over it ends with a whole vector. The padding holds garbage, which no result reads.
+PADDING = 16
 
 
 class Instruction(NamedTuple):
@@ -29,6 +32,7 @@ class Instruction(NamedTuple):
     template: str
     target: ndarray
     operands: tuple[ndarray, ...]
+    spare: int = 0  # how far past the end of each row it may run
 
 
 def owner(view: ndarray) -> ndarray:
@@ -40,9 +44,22 @@ def loop_order(shape: Sequence[int]) -> list[int]:
     return sorted(range(len(shape)), key=lambda axis: shape[axis])
 
 
+def column_step(matrix: ndarray) -> int:
+    """BLAS's leading dimension if each column's entries are adjacent, and otherwise 0."""
+    (rows, columns), (down, across) = matrix.shape, matrix.strides
+    step = across // 8 if columns > 1 else rows
+    return step if (down == 8 or rows == 1) and step >= rows else 0
+
+
+def _spare(length: int) -> int:
+    return -length % PADDING if length > 2 * PADDING else 0
+
+
 def _room(shape: Sequence[int]) -> ndarray:
     order = loop_order(shape)
-    return np.empty([shape[axis] for axis in order]).transpose(np.argsort(order))
+    *others, longest = (shape[axis] for axis in order)
+    padded = np.zeros([*others, longest + _spare(longest)])
+    return padded[..., :longest].transpose(np.argsort(order))
 
 
 def _operator(template: str, function: Callable[..., Any]) -> tuple[Any, Any]:
@@ -139,14 +156,16 @@ class Recorder(Tensors):
         if not any(x.varies for x in operands):
             return self.data(function(*(x.view for x in operands)))
         result = self.unknown(*np.broadcast_shapes(*(x.shape for x in operands)))
-        self._record(template, result.view, operands)
+        self._record(template, result.view, operands, _spare(max(result.shape)))
         return result
 
     def copied(self, x: Recorded, target: ndarray) -> Recorded:
-        self._record("{}", target, [x])
+        self._record("{}", target, [x], spare=0)
         return Recorded(self, target, True)
 
-    def _record(self, template: str, target: ndarray, operands: Sequence[Recorded]) -> None:
+    def _record(
+        self, template: str, target: ndarray, operands: Sequence[Recorded], spare: int
+    ) -> None:
         """With the axes in the order of the loops, and without those of length 1."""
         names, views = [], [target]
         for x in operands:
@@ -156,7 +175,9 @@ class Recorder(Tensors):
             views += [] if literal else [np.broadcast_to(x.view, target.shape)]
         order = loop_order(target.shape)
         target, *views = (np.atleast_1d(view.transpose(order).squeeze()) for view in views)
-        self.instructions.append(Instruction(template.format(*names), target, tuple(views)))
+        if any(view.strides[-1] not in (0, 8) for view in views):  # it would read far past the end
+            spare = 0
+        self.instructions.append(Instruction(template.format(*names), target, tuple(views), spare))
 
     def call(self, name: str, x: Recorded) -> Recorded:
         return self.entrywise(name + "({})", Floats.functions[name], x)
@@ -181,7 +202,7 @@ class Recorder(Tensors):
 
     def _dense(self, x: Recorded) -> ndarray:
         """The matrix, by rows or by columns, as BLAS needs it."""
-        if x.view.flags.forc:
+        if column_step(x.view[0]) or column_step(x.view[0].T):
             return x.view[0]
         return (self.copied(x, _room(x.shape)) if x.varies else self.data(x.view)).view[0]
 
