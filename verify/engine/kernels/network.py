@@ -33,6 +33,8 @@ from verify.symbolic.program import indent
 FEW = 64
 # These begin a loop, since a processor overlaps its passes only if their chains are short.
 LONG = ("exp({})", "tanh({})")
+# This hides a loop's length from LLVM, which would spend seconds unrolling a convolution's nest.
+UNKNOWN_ZERO = " + (address == 0)"
 
 TEMPLATE = """\
 from math import erf, log, sqrt
@@ -143,8 +145,9 @@ class NetworkKernel:
                 stores.append(f"{self._at(target, indices)} = {names[_place(target)]}")
         width = shape[-1] + min(each.spare for each in group)
         lines = [*before, *_repeated(indices[-1], width, body + stores)]
+        hidden = UNKNOWN_ZERO if len(shape) > 2 else ""
         for index, length in reversed([*zip(indices, shape[:-1])]):
-            lines = _repeated(index, length, lines)
+            lines = _repeated(index, f"{length}{hidden}", lines)
         return lines
 
     def _product(self, instruction: Instruction) -> list[str]:
@@ -186,7 +189,7 @@ def _place(view: ndarray) -> tuple[Any, ...]:
     return view.ctypes.data, view.shape, view.strides
 
 
-def _repeated(index: str, length: int, lines: list[str]) -> list[str]:
+def _repeated(index: str, length: int | str, lines: list[str]) -> list[str]:
     return [f"for {index} in range({length}):", *indent(lines)]
 
 
