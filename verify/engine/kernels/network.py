@@ -223,8 +223,9 @@ def _grouped(instructions: Sequence[Instruction]) -> list[Group]:
 
 def _flattened(each: Instruction) -> Instruction:
     """A long chain in one loop, since each row's last few entries would not be vectorized."""
-    template, target, operands, _ = each
-    if template in LONG and all(view.flags.c_contiguous for view in (target, *operands)):
+    template, target, operands, spare = each
+    adjacent = all(view.flags.c_contiguous for view in (target, *operands))
+    if template in LONG and adjacent and not spare:
         return Instruction(template, target.ravel(), tuple(view.ravel() for view in operands))
     return each
 
