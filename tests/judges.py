@@ -162,20 +162,23 @@ def bifurcation(G, values, _, random):
     assert fits(values["unstable"], multipliers), "unstable"
 
 
+def swinging(G, X):
+    return G.settled(G.loss.minimum + G.h * np.array([X, -X]))
+
+
+def antipodal_root(G, guess):
+    return root(lambda X: (G.step(swinging(G, X))[0] - G.loss.minimum) / G.h + X, guess, tol=1e-13)
+
+
 def antipodal_orbits(G, random, starts):
     """Those that Newton's method finds, each as its two states."""
-    centre, found = G.loss.minimum, []
-
-    def state(X):
-        return G.settled(centre + G.h * np.array([X, -X]))
-
+    found = []
     for size in 10 ** random.uniform(-3, 0.3, starts):
-        guess = size * random.normal(size=G.d)
-        end = root(lambda X: (G.step(state(X))[0] - centre) / G.h + X, guess, tol=1e-13)
+        end = antipodal_root(G, size * random.normal(size=G.d))
         gaps = (min(abs(end.x - X).max(), abs(end.x + X).max()) for X in [0, *found])
         if abs(end.fun).max() < 1e-12 and min(gaps) > 1e-5:
             found.append(end.x)
-    return [G.run(state(X), 1) for X in found]
+    return [G.run(swinging(G, X), 1) for X in found]
 
 
 def census(G, values, _, random):
@@ -313,7 +316,82 @@ def across(G, images, box, k):
     return np.all(np.abs(exits).max(1) > 0.99) and np.all((exits[:k] * exits[k:]).sum(1) < 0)
 
 
+def circle(G, values, *_):
+    """The run from the stated point keeps one amplitude and phase at the stated frequency."""
+    steps, times = values["steps"], np.arange(2 * STEPS)
+    run = G.run(G.denormalized(middle(values["state"])), steps * len(times))[:-1:steps]
+    signal = (run - run.mean(0)).reshape(len(times), -1) / np.ptp(run, axis=0).max()
+    turned = signal * np.exp(-2j * np.pi * middle(values["rotation_number"]) * times)[:, None]
+    share = (np.arange(STEPS) + 0.5) / STEPS
+    bump = np.exp(-1 / (share * (1 - share)))  # which makes the averages converge fast
+    early, late = (bump @ half / bump.sum() for half in np.split(turned, 2))
+    assert np.abs(early).max() > 0.01, "rotation_number"
+    assert np.abs(late - early).max() < CLOSE, "the run is not on such a circle"
+
+
+def genericity(G, values, *_):
+    (*others, L), vectors = np.linalg.eigh(G.loss.hessian(G.loss.minimum))
+    e = vectors[:, -1] * np.sign(vectors[:, -1] @ middle(values["e"]))
+    across, sigma_3 = (e * abs(e)) @ vectors[:, :-1], np.sum(abs(e) ** 3)
+    found = {"e": e, "sigma_3": sigma_3, "sigma_4": np.sum(e**4), "c_slope": -L * sigma_3}
+    for name, value in found.items():
+        assert within(value, values[name]), name
+    assert within(np.sum(across**2 / (L - np.array(others))), values["rho"], 1 / L), "rho"
+
+
+def cone(G, values, _, random):
+    """From the rim of the cone, at the full radius."""
+    A = G.loss.hessian(G.loss.minimum)
+    curvatures, vectors = np.linalg.eigh(A)
+    top = vectors[:, curvatures > curvatures[-1] * (1 - 1e-14)]
+    onto, side = top @ top.T, middle(values["radius"]) / 2**0.5
+    for memory in np.geomspace(1e-3, 1e3, 4 * STARTS):
+        u, x, v = random.normal(size=(3, G.d))
+        u, w = onto @ u, np.array([x - onto @ x, memory * abs(v)])
+        u, (x, v) = (side * part / np.linalg.norm(part) for part in (u, w))
+        x, s = G.update(np.array([u + x, np.sqrt(v)]), A @ (u + x))
+        along, off = np.linalg.norm(onto @ x), np.linalg.norm([x - onto @ x, s**2])
+        assert along >= side * numbers(values["growth"])[0] * (1 - CLOSE), "growth"
+        assert off <= along * (1 + CLOSE), "the cone is not kept"
+
+
+def energy_cases(G, values, _, random):
+    A, beta = G.loss.hessian(G.loss.minimum), G.settings["beta"]
+    k, f = np.sqrt([beta, 1 - beta])
+    alpha = 1 / (8 * f * (max(1, 4 * f / (1 - k)) * k + f))
+    X, W = random.normal(size=(2, STEPS, G.d)) * 10 ** random.uniform(-3, 8, (2, STEPS, 1))
+    after = G.update(G.h * np.stack([X, abs(W)], 1), G.h * X @ A) / G.h
+    Y, V = after[:, 0], after[:, 1]
+    change = ((Y - X) * ((Y + X) @ A) / 2 + alpha * (V - abs(W))).sum(1)
+    size = (abs(X @ A) + abs(W)).sum(1)
+    gamma, H = numbers(values["gamma"])[0], numbers(values["H"])[1]
+    assert np.all(change <= H - (gamma - CLOSE) * size), "gamma"
+
+
+def collision(G, values, _, random):
+    for states in antipodal_orbits(G, random, 20):
+        swing = np.abs(states[0, 0] - G.loss.minimum).max() / G.h * (1 - CLOSE)
+        assert swing <= min(numbers(values[name])[1] for name in ("bound", "sharper_bound"))
+
+
+def corners(G, values, *_):
+    A, signs = G.loss.hessian(G.loss.minimum), np.array([*product([1, -1], repeat=G.d)])
+    assert values["count"] == np.all(signs * (signs @ A) > 0, axis=1).sum() / 2, "count"
+    for name, lr, radius in zip(*(values[key] for key in ("corners", "lr_from", "radius"))):
+        s, least = np.where(np.array([*name]) == "+", 1, -1), 0.5 - middle(radius)
+        for factor in (1, 3, 100):
+            end = antipodal_root(G.at(lr=factor * numbers(lr)[1]), s / 2)
+            assert abs(end.fun).max() < 1e-10, "lr_from"
+            assert within(s * end.x, [least, 0.5]), "radius"
+
+
 JUDGES = {
+    "circle": circle,
+    "genericity": genericity,
+    "cone": cone,
+    "energy-cases": energy_cases,
+    "collision": collision,
+    "corners": corners,
     "threshold": threshold,
     "period-two": period_two,
     "periodic": periodic,

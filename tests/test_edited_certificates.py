@@ -1,7 +1,7 @@
 """Certificates of every claim, edited at random: each is rejected, or still true.
 
 An edit that is accepted goes to the independent oracle in judges.py. If its problem is unchanged,
-it must also agree with the original. A claim that has no judge is compared with a fresh search.
+it must also agree with the original.
 """
 
 import copy
@@ -163,10 +163,7 @@ def confirm(accepted, document, original):
     assert all(agree(derived[name], value) for name, value in claimed.items())
     known = audit(original).certificate
     if (accepted.problem, accepted.claim) != (known.problem, known[0].claim):
-        if accepted.claim in JUDGES:
-            return
-        known = verify.prove(accepted.claim, accepted.problem)
-        assert known.verdict != "refuted"
+        return
     for other in known:
         same = not accepted.conclusion.points or not distinct(other, accepted)
         if other.proved and same:
@@ -210,14 +207,13 @@ def try_edits(originals, count, seed, cheapest=None):
             continue
         confirm(outcome.certificate[0], document, original)
         [derived] = json.loads(outcome.certificate.to_json())["results"]
-        if derived["claim"] in JUDGES:
-            judge(document["problem"], derived)
-        outcomes["judged" if derived["claim"] in JUDGES else "compared"] += 1
+        judge(document["problem"], derived)
+        outcomes["judged"] += 1
     return outcomes
 
 
-def test_every_claim_has_a_committed_certificate(originals):
-    assert sorted(originals) == sorted(claim_names())
+def test_every_claim_has_a_committed_certificate_and_a_judge(originals):
+    assert sorted(originals) == sorted(claim_names()) == sorted(JUDGES)
 
 
 @pytest.mark.parametrize(
@@ -263,6 +259,16 @@ def test_a_wrong_position_would_be_noticed(originals, claim, name):
         ("mean-gradient", "gradient", "1e-3"),
         ("sharp-trapping", "C_x", "1e-5"),
         ("chaos", "entropy", "1.1"),
+        ("circle", "rotation_number", "1.00001"),
+        ("circle", "state", "1.001"),
+        ("genericity", "rho", "1.0001"),
+        ("cone", "growth", "1.2"),
+        ("cone", "radius", "1000"),
+        ("energy-cases", "gamma", "10"),
+        ("energy-cases", "H", "1e-3"),
+        ("collision", "sharper_bound", "0.3"),
+        ("corners", "count", None),
+        ("corners", "lr_from", "0.3"),
     ],
 )
 def test_the_oracle_notices_a_false_value(originals, claim, name, factor):
