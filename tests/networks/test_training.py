@@ -1,5 +1,6 @@
 """From a checkpoint in PyTorch to a proof, and from there to a scan of learning rates."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -94,10 +95,11 @@ def test_certify_finds_the_orbit_of_2410_weights_from_a_run_that_has_not_arrived
 def test_a_restless_run_suggests_a_scan_that_can_be_pasted(cli, tmp_path):
     saved = tmp_path / "my model.json"
     verify.problem(**cases.build("tanh-iris-gd", on_orbit=False)).save(saved)
-    found = cli("certify", "--problem", saved, "--lr", "4", "--json").json()
+    printed = cli("certify", "--problem", saved, "--lr", "4", "-o", tmp_path / "c.json").out
+    found = json.loads((tmp_path / "c.json").read_text())
     assert "chaotically" in found["summary"][0]
     assert [r["verdict"] for r in found["results"]] == ["proved", "proved"]
-    command = shlex.split(re.search("`verify (.*)`", found["summary"][-1])[1].replace(":24", ":4"))
+    command = shlex.split(re.search("`verify (.*)`", printed)[1].replace(":24", ":4"))
     out = cli(*command, "--measure", 2000, "--workers", 1, "-o", tmp_path / "scan.nc").out
     assert "fixed-point, proved: lr = 0.69" in out and "period-two, proved: lr = 1.79" in out
     program = (
