@@ -155,3 +155,18 @@ def test_a_suggestion_in_python_is_a_call_and_is_not_hopeless():
     certificate = verify.certify(verify.problem([[2]], momentum="0.5", lr="1e-10:1e-9"))
     assert "branch" not in str(certificate)
     assert "<code>verify.survey(problem, " in certificate._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"loss": "(w**2 - 1)**2", "optimizer": "gd"},
+        {"hessian": [[1, 1], [1, 1]], "eps": "1"},
+        {"hessian": [[2]], "optimizer": "adamw", "minimum": "1"},
+    ],
+    ids=["formula", "singular", "decay"],
+)
+def test_a_range_gets_an_answer_on_a_loss_that_has_no_branch(given):
+    certificate = verify.certify(verify.problem(**given, lr="0.01:0.02"))
+    assert certificate[0].claim == "threshold" and certificate[0].proved == ("minimum" not in given)
+    assert "verify.survey" in str(certificate) and '"branch"' not in str(certificate)
