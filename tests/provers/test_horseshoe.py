@@ -94,6 +94,27 @@ def test_rmsprop_is_chaotic_and_its_witness_is_about_that_problem_only():
     assert not audit(document).holds
 
 
+VALLEY, FAST_ADAM = "(a*b - 1)**2", {"optimizer": "adam", "beta1": "0.5"}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("loss", "given"),
+    [
+        (VALLEY, {"optimizer": "heavy-ball", "momentum": "0.9", "x0": "0.01,-0.3", "lr": "0.136"}),
+        (VALLEY, {**FAST_ADAM, "beta2": "0.5", "x0": "-0.3,-0.3", "lr": "0.115"}),
+        (VALLEY, {"optimizer": "adam", "beta2": "0.9", "eps": "0.1", "lr": "0.0272"}),
+        ("(a**2-1)**2 + (b-a)**2", {**FAST_ADAM, "beta2": "0.9", "eps": "0.01", "lr": "0.03"}),
+        ("(w**2 - 1)**2", {"optimizer": "nesterov", "momentum": "0.9", "x0": "1", "lr": "0.273"}),
+    ],
+    ids=["neutral cycle", "no frame", "short turn", "one peak", "start at rest"],
+)
+def test_a_degenerate_search_ends_with_a_reason(loss, given):
+    [result] = verify.prove("chaos", verify.problem(loss=loss, **given))
+    assert result.verdict == "undecided" and "try another start or lr" in result.statement
+
+
 def test_a_search_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr("verify.provers.claims.chaos.BUDGET", 1000)
     [result] = verify.prove("chaos", verify.problem(loss=QUARTIC, optimizer="gd", lr=4))

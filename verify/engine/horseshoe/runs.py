@@ -93,7 +93,8 @@ def transients(system: System) -> tuple[np.ndarray, float]:
     They linger near a horseshoe that repels, before they settle or diverge.
     """
     states = Ensemble(system, scattered(system, TRANSIENTS), vectors=0).record(TRANSIENT + 8)
-    states = states[(np.abs(states) < 1e50).all(axis=(1, 2)), :TRANSIENT]
+    moving = (states != states[:, :1]).any(axis=(1, 2))  # a start may sit on an unstable point
+    states = states[moving & (np.abs(states) < 1e50).all(axis=(1, 2)), :TRANSIENT]
     if len(states):
         late = states[:, TRANSIENT // 2 :].reshape(-1, system.size)
         growth = strides(Iterate(system), np.vstack([late, late[-1]]), TRANSIENT // 2)

@@ -64,6 +64,7 @@ class Saddle:
         return self.run.stride(max(self.run.exponent, self.rates.expansion / 2))
 
     @cached_property
+    @np.errstate(all="ignore")
     def frame(self) -> np.ndarray:
         """The hub's axes: the unstable ones, the neutral one if any, the stable ones."""
         index, skipped = divmod(self.origin, self.stride)
@@ -115,17 +116,15 @@ def saddles(run: Run) -> Iterator[Saddle]:
         with suppress(Undecided):
             turn = run.states[int(start) - 8 : int(start + period) + 16]
             half = int(2 * period + 2 / run.exponent) + 16
-            rough = _wind(run, turn, 8 + start % 1, period, half)
-            if PADDING * rough.rates.slowness < MAX_PADDING:
-                found.append(rough)
+            found.append(_wind(run, turn, 8 + start % 1, period, half))
     seen = set()
     for rough in sorted(found, key=_cost):
-        with suppress(Undecided):
+        with suppress(Undecided, np.linalg.LinAlgError):
             weakest = min(rough.rates.expansion, rough.rates.contraction)
             half = int(1.5 * PADDING / weakest + 3 * rough.period) + 16
             saddle = _wind(run, rough.states, rough.origin, rough.period, half)
             kind = round(saddle.period, 2), round(saddle.rates.expansion * saddle.period)
-            if kind not in seen:
+            if kind not in seen and np.isfinite(saddle.frame).all():
                 seen.add(kind)
                 yield saddle
 
@@ -143,6 +142,8 @@ def _returns(run: Run) -> list[tuple[float, float]]:
         peaks = np.flatnonzero((height[9:-1] > height[8:-2]) & (height[9:-1] >= height[10:])) + 9
         before, peak, after = (height[peaks + i] for i in (-1, 0, 1))
         times = peaks + (after - before) / (4 * peak - 2 * before - 2 * after)
+    if len(times) < 2:
+        return []
     points = sample(run.states, times) / run.units
     longest = np.clip(6 / run.exponent, 12, 600) * len(times) / (times[-1] - times[0])
     visits = range(1, min(int(longest) + 2, len(times)))
@@ -189,7 +190,8 @@ def _hub_time(run: Run, states: np.ndarray) -> int:
 
 def _rates(run: Run, states: np.ndarray, period: float) -> Rates:
     """A cycle's rates, from the multipliers of one turn. `Undecided` if it is no saddle."""
-    steps = int(period)
+    if (steps := int(period)) < 3 and run.flows:
+        raise Undecided("a turn is too short for a flow")
     if run.flows:  # the turn ends between two steps
         [monodromy] = strides(run.step, states[: steps - 1], steps - 2)
         last = accumulate(
@@ -208,7 +210,10 @@ def _rates(run: Run, states: np.ndarray, period: float) -> Rates:
     expansion, contraction = exponents[exits - 1], -exponents[exits + run.flows]
     if (run.flows and not neutral) or not min(expansion, contraction) > 0:
         raise Undecided("a cycle is not the right kind of saddle")
-    return Rates(exits, expansion, min(contraction, 10.0))
+    rates = Rates(exits, expansion, min(contraction, 10.0))
+    if not PADDING * rates.slowness < MAX_PADDING:
+        raise Undecided("a cycle is too nearly neutral, as along a curve of minima")
+    return rates
 
 
 def _then(first: np.ndarray, second: np.ndarray) -> np.ndarray:
