@@ -110,7 +110,8 @@ VALLEY, FAST_ADAM = "(a*b - 1)**2", {"optimizer": "adam", "beta1": "0.5"}
     ],
     ids=["neutral cycle", "no frame", "short turn", "one peak", "start at rest"],
 )
-def test_a_degenerate_search_ends_with_a_reason(loss, given):
+def test_a_degenerate_search_ends_with_a_reason(loss, given, monkeypatch):
+    monkeypatch.setattr("verify.provers.claims.chaos.BUDGET", 2 * 10**6)
     [result] = verify.prove("chaos", verify.problem(loss=loss, **given))
     assert result.verdict == "undecided" and "try another start or lr" in result.statement
 

@@ -69,6 +69,12 @@ def test_a_run_that_rests_or_diverges_is_drawn(lr, motion):
     assert seen == pytest.approx(proved) and threshold == pytest.approx(2 / float(lr))
 
 
+def test_a_loss_that_underflows_is_drawn():
+    problem = verify.problem([[2]], optimizer="gd", lr="0.146", x0="2.5")
+    low, high = plot_run(verify.prove("periodic", problem)).axes[0].get_ylim()
+    assert 0 < low < 1e-90 and 6.25 < high < 1e6
+
+
 def test_observed_sizes_name_their_sample_and_the_decay():
     """Between spikes a short sample swings far less than the whole run did."""
     problem = verify.load_problem(Path(__file__).parents[1] / "data" / "format-2" / "network.json")

@@ -238,5 +238,6 @@ def _scale(axes: Axes, values: np.ndarray, levels: Sequence[float], top: float =
     high = max([min(values.max(), top or np.inf), *levels])
     if high > WIDE * low > 0:
         axes.set_yscale("log")
+        low = max(low, high * 1e-100)  # a loss can fall until it underflows
         margin = (high / low) ** 0.05
         axes.set_ylim(low / margin, high * margin)
