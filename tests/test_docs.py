@@ -45,7 +45,12 @@ def test_links_lead_to_files(page):
 
 
 def test_the_published_schema_is_current():
-    assert json.loads((ROOT / "docs" / "certificate.schema.json").read_text()) == verify.schema()
+    def plain(pairs):  # only some releases of Pydantic spell out this default
+        return dict(pair for pair in pairs if pair != ("additionalProperties", True))
+
+    texts = (ROOT / "docs" / "certificate.schema.json").read_text(), json.dumps(verify.schema())
+    published, current = (json.loads(text, object_pairs_hook=plain) for text in texts)
+    assert published == current
 
 
 def test_the_citation_names_this_release():
