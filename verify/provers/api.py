@@ -169,7 +169,7 @@ def _suggest_for_ranges(problem: Problem) -> list[str]:
         for name, (low, high) in problem.box.items()
     )
     lines = [f"{surveying(*axes)} shows what runs do at each value."]
-    if problem.quadratic and saturation.applies(problem.centred()):
+    if saturation.applies(problem):
         lines.append(f"{proving('branch')} tries to prove one period-two orbit throughout.")
     if len(problem.box) == 1:
         lines.append(

@@ -190,9 +190,10 @@ def _hub_time(run: Run, states: np.ndarray) -> int:
 
 def _rates(run: Run, states: np.ndarray, period: float) -> Rates:
     """A cycle's rates, from the multipliers of one turn. `Undecided` if it is no saddle."""
-    if (steps := int(period)) < 3 and run.flows:
-        raise Undecided("a turn is too short for a flow")
+    steps = int(period)
     if run.flows:  # the turn ends between two steps
+        if steps < 3:
+            raise Undecided("a turn is too short for a flow")
         [monodromy] = strides(run.step, states[: steps - 1], steps - 2)
         last = accumulate(
             run.step.jacobian(states[steps - 2 : steps + 3]), _then, initial=monodromy
